@@ -1,0 +1,1 @@
+"""What an animal could have chosen: step distributions and control steps."""

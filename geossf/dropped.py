@@ -1,0 +1,27 @@
+"""The count of what was left out, by reason, from the collar file to the fit."""
+
+import logging
+from typing import Any, Self
+
+log = logging.getLogger("geossf")
+
+
+class Dropped(dict[str, int]):
+    """Counts by reason. A reason starts with its unit, as in "fixes at position 0, 0"."""
+
+    def add(self, reason: str, count: Any, *, routine: bool = False) -> None:
+        """Count and log a loss. A routine one, which every analysis has, is logged quietly."""
+        if count:
+            self[reason] = self.get(reason, 0) + int(count)
+            level = logging.INFO if routine else logging.WARNING
+            log.log(level, "Left out %s %s.", f"{int(count):,}", reason)
+
+    def attach(self, table: Any) -> None:
+        """Let the counts travel with a table to the next stage. No estimate depends on them."""
+        table.attrs["dropped"] = {"counts": dict(self), "rows": len(table)}
+
+    @classmethod
+    def before(cls, table: Any) -> Self:
+        """What earlier stages left out of a table; nothing, if it has been filtered since."""
+        record = table.attrs.get("dropped", {})
+        return cls(record["counts"] if record.get("rows") == len(table) else {})

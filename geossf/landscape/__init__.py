@@ -1,0 +1,1 @@
+"""Layers, and sampling them at points and along lines."""

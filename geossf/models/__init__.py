@@ -1,0 +1,1 @@
+"""Formulas, fitting and results."""
