@@ -1,0 +1,226 @@
+"""The entry check of every function that takes fixes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from geossf.dropped import Dropped
+from geossf.errors import InputError, listing
+from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.tracks.projection import TooFarApart, crs_name, crs_of, metric_crs, project
+
+
+def as_fixes(track: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A user's fixes, checked, in order of animal and time, without repeats, in a metric CRS.
+
+    They may have been filtered, shuffled, joined or reprojected. The input is not changed.
+    """
+    return Fixes.of(track).in_metres().frame()
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Fixes in order, as arrays. Stages work on these, and build a table only once, at the end."""
+
+    table: pd.DataFrame  # the user's own columns, in their first order
+    rows: Ints  # each fix's row in `table`
+    names: pd.Index  # of the animals, sorted
+    animals: Ints  # each fix's place in `names`
+    times: Ints  # microseconds since 1970, UTC
+    xy: Floats
+    crs: CRS
+    dropped: Dropped
+    points: Any = None  # the geometry of each row in `table`, while it is still in `crs`
+
+    @classmethod
+    def of(cls, track: gpd.GeoDataFrame) -> Self:
+        """Check a user's table of fixes."""
+        if isinstance(track, pd.DataFrame) and "t1_" in track and "t_" not in track:
+            raise InputError("These are steps, and fixes are needed: pass the track itself.")
+        require(track, ("id_", "t_"), "fixes", "gs.read_track()")
+        points = geometries(track, shapely.GeometryType.POINT, "fixes")
+        xy = coordinates(points, "fixes")
+        table = pd.DataFrame(track).drop(columns=["id_", "t_", track.geometry.name])
+        times = utc_times(track["t_"]).to_numpy("datetime64[us]").view(np.int64)
+        fixes = cls.ordered(table, track["id_"], times, xy, crs_of(track), Dropped.before(track))
+        return replace(fixes, points=points)
+
+    @classmethod
+    def ordered(
+        cls,
+        table: pd.DataFrame,
+        ids: pd.Series,
+        times: Ints,
+        xy: Floats,
+        crs: CRS,
+        dropped: Dropped,
+    ) -> Self:
+        """Sort fixes by animal and time, and leave out exact repeats."""
+        animals, names = animal_codes(ids)
+        rows = np.argsort(animals, kind="stable")
+        if not ((np.diff(times[rows]) > 0) | (np.diff(animals[rows]) > 0)).all():
+            rows = np.lexsort((times, animals))
+        fixes = cls(table, rows, names, animals[rows], times[rows], xy[rows], crs, dropped)
+        if fixes.same_time.any():
+            # Position breaks ties, so that the order of the input's rows never matters.
+            fixes = fixes.take(np.lexsort((*fixes.xy.T, np.cumsum(~fixes.same_time))))
+            fixes = fixes.without(fixes.same_time & fixes.same_place, "fixes that repeat another")
+        fixes._refuse_degrees_as_metres()
+        return fixes
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def first(self) -> Bools:
+        """Whether each fix is its animal's first."""
+        return np.diff(self.animals, prepend=-1) != 0
+
+    @cached_property
+    def same_time(self) -> Bools:
+        """Whether each fix has the animal and the time of the one before."""
+        return (np.diff(self.times, prepend=0) == 0) & ~self.first
+
+    @property
+    def same_place(self) -> Bools:
+        """Whether each fix has the position of the one before."""
+        return (np.diff(self.xy, axis=0, prepend=np.nan) == 0).all(axis=1)
+
+    def column(self, name: Any) -> pd.Series:
+        """One of the user's columns, in the order of the fixes."""
+        return self.table[name].take(self.rows).reset_index(drop=True)
+
+    def spans(self) -> dict[str, slice]:
+        """Where each animal's fixes lie."""
+        starts = np.flatnonzero(self.first)
+        stops = [*starts[1:], len(self)]
+        names = self.names[self.animals[starts]]
+        return {name: slice(*ends) for name, *ends in zip(names, starts, stops, strict=False)}
+
+    def take(self, which: Ints | Bools) -> Self:
+        """Some of the fixes."""
+        return replace(
+            self,
+            rows=self.rows[which],
+            animals=self.animals[which],
+            times=self.times[which],
+            xy=self.xy[which],
+        )
+
+    def without(self, bad: Bools, reason: str, *, routine: bool = False) -> Self:
+        """The rest, with the loss counted."""
+        self.dropped.add(reason, bad.sum(), routine=routine)
+        return self.take(~bad) if bad.any() else self
+
+    def in_metres(self, *, if_possible: bool = False) -> Self:
+        """The fixes in a CRS that measures ground metres."""
+        try:
+            crs = metric_crs(self.xy, self.crs)
+        except TooFarApart:
+            if if_possible:  # the user must be able to get at stray fixes, to remove them
+                return self
+            raise
+        if crs is self.crs:
+            return self
+        return replace(self, xy=project(self.xy, self.crs, crs), crs=crs, points=None)
+
+    def frame(self, added: dict[str, Any] | None = None) -> gpd.GeoDataFrame:
+        """The fixes as users see them, with any `added` columns in place of older ones."""
+        ours = {"id_": self.names.take(self.animals), "t_": instants(self.times), **(added or {})}
+        theirs = self.table.drop(columns=list(ours), errors="ignore").take(self.rows)
+        table = pd.concat([pd.DataFrame(ours), theirs.reset_index(drop=True)], axis=1)
+        points = shapely.points(self.xy) if self.points is None else self.points[self.rows]
+        return located(table, points, self.crs, self.dropped)
+
+    def _refuse_degrees_as_metres(self) -> None:
+        if not self.crs.is_projected or len(self) < 2 or np.abs(self.xy).max() > 360:
+            return
+        moves = np.hypot(*np.diff(self.xy, axis=0).T)
+        if moves.any() and np.median(moves[moves > 0]) < 0.5:
+            raise InputError(
+                f"The coordinates, such as {self.xy[0, 0]:g}, {self.xy[0, 1]:g}, look like "
+                f"degrees, but {crs_name(self.crs)} is a projected CRS: the whole study would be "
+                f"{np.ptp(self.xy, axis=0).max():.2g} m wide. For longitude and latitude, use "
+                "crs='EPSG:4326'."
+            )
+
+
+def located(table: pd.DataFrame, shapes: Any, crs: CRS, dropped: Dropped) -> gpd.GeoDataFrame:
+    """A new table with its geometry, and the counts of what was left out on the way."""
+    table["geometry"] = gpd.array.GeometryArray(shapes, crs=crs)
+    result = gpd.GeoDataFrame(table, copy=False)
+    dropped.attach(result)
+    return result
+
+
+def require(table: Any, columns: tuple[str, ...], what: str, maker: str) -> None:
+    """Refuse anything but a GeoDataFrame that has rows, and these columns."""
+    if not isinstance(table, gpd.GeoDataFrame) or table.active_geometry_name not in table:
+        raise InputError(
+            f"The {what} must be a GeoDataFrame with a geometry, as {maker} gives, "
+            f"and not a plain {type(table).__name__}."
+        )
+    if missing := [name for name in columns if name not in table]:
+        raise InputError(f"The {what} have no column {listing(missing)}. Make them with {maker}.")
+    if not table.columns.is_unique:
+        twice = table.columns[table.columns.duplicated()]
+        raise InputError(f"The {what} have more than one column named {listing(twice)}.")
+    if not len(table):
+        raise InputError(f"There are no {what}: the table has no rows.")
+
+
+def geometries(table: gpd.GeoDataFrame, kind: shapely.GeometryType, what: str) -> Any:
+    """The table's geometries, which must all be of one kind."""
+    shapes = np.asarray(table.geometry.array)
+    wrong = (shapely.get_type_id(shapes) != kind) | shapely.is_empty(shapes)
+    if wrong.any():
+        raise InputError(
+            f"{wrong.sum():,} of the {what} are not a {kind.name.lower()}: the first, in row "
+            f"{table.index[wrong.argmax()]}, is {str(shapes[wrong.argmax()])[:40]}. Remove them."
+        )
+    return shapes
+
+
+def coordinates(shapes: Any, what: str) -> Floats:
+    """Rows of x and y, which must be numbers."""
+    xy = shapely.get_coordinates(shapes)
+    if not np.isfinite(xy).all():
+        raise InputError(f"Some of the {what} have missing or infinite coordinates. Remove them.")
+    return xy
+
+
+def animal_codes(ids: pd.Series) -> tuple[Ints, pd.Index]:
+    """The animals' names as sorted text, and each row's place among them."""
+    codes, distinct = pd.factorize(ids)
+    if (codes < 0).any():
+        raise InputError(f"id_ is missing in {(codes < 0).sum():,} rows. Fill or remove them.")
+    places, names = pd.factorize(pd.Index([id_text(each) for each in distinct]), sort=True)
+    return places[codes], names
+
+
+def id_text(value: Any) -> str:
+    """An id as text. A gap in a column of whole numbers turns 7 into 7.0, which is still 7."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def utc_times(column: pd.Series) -> pd.Series:
+    """A column of times in UTC, which is also the zone of times that state none."""
+    if column.dtype.kind != "M":
+        raise InputError(
+            f"{column.name} holds {column.dtype}, not times. "
+            f"Convert it with pandas.to_datetime(table['{column.name}'], utc=True)."
+        )
+    if column.hasnans:
+        raise InputError(f"{column.name} is missing in {column.isna().sum():,} rows. Remove them.")
+    return column.dt.tz_convert("UTC") if column.dt.tz else column.dt.tz_localize("UTC")
+
+
+def instants(times: Ints) -> pd.DatetimeIndex:
+    """Microseconds since 1970 as times in UTC."""
+    return pd.DatetimeIndex(times.view("datetime64[us]")).tz_localize("UTC")

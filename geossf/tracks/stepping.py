@@ -1,0 +1,245 @@
+"""Steps: the straight lines between fixes at a regular interval."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geossf.dropped import Dropped, log
+from geossf.errors import InputError, listing
+from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.tracks.durations import SECOND, Duration, microseconds, spelled
+from geossf.tracks.fixes import (
+    Fixes,
+    animal_codes,
+    coordinates,
+    geometries,
+    instants,
+    located,
+    require,
+    utc_times,
+)
+from geossf.tracks.projection import crs_of, metric_crs, project
+from geossf.tracks.quality import one_at_a_time
+from geossf.tracks.resampling import Schedule, step_starts
+from geossf.tracks.sampling import advice, common_interval
+
+_NO_MOVE = 1e-6  # metres; less than this is rounding
+_FEW = 0.1  # of the steps that an animal's fixes could give
+
+
+def steps(
+    track: gpd.GeoDataFrame, *, every: Duration | None = None, tolerance: Duration | None = None
+) -> gpd.GeoDataFrame:
+    """Join each animal's fixes into steps of one duration.
+
+    Parameters
+    ----------
+    track
+        Fixes, as `read_track`, `clean` or `resample` gives.
+    every
+        The duration, as in "4h". Fixes are thinned to it as by `resample`. By default it is the
+        interval that all the animals share, and a `burst_` column is respected.
+    tolerance
+        How far a step's duration may differ from `every`: 10% of it by default.
+
+    Returns
+    -------
+    GeoDataFrame
+        A line per step, in a metric CRS: `id_`, `burst_`, `step_id_`, the times `t1_` and `t2_`,
+        the duration `dt_` in seconds, the ends `x1_ y1_ x2_ y2_`, the length `sl_` in metres and
+        the turning angle `ta_` in radians, counter-clockwise. Other columns of the track become
+        `name_start` and `name_end`, or stay `name` if constant within each animal.
+
+    Notes
+    -----
+    Steps of length zero are left out and counted. `ta_` is NaN after one, and for the first step
+    of a burst.
+    """
+    given = Fixes.of(track)
+    fixes = one_at_a_time(given)
+    schedule, breaks = _schedule(fixes, every, tolerance)
+    bursts = schedule.bursts(fixes, breaks)
+    in_step = (bursts > 0) & (np.bincount(bursts)[bursts] > 1)
+    _account_for_animals(given, fixes, in_step, schedule)
+    stepping = fixes.take(in_step).in_metres()
+    bursts = bursts[in_step]
+
+    starts = step_starts(bursts)
+    moves = stepping.xy[starts + 1] - stepping.xy[starts]
+    moved = np.hypot(*moves.T) > _NO_MOVE
+    fixes.dropped.add("steps of length zero", (~moved).sum())
+    starts, moves = starts[moved], moves[moved]
+    if not len(starts):
+        raise InputError("Every step has length zero: the positions never change.")
+    if still := sorted(set(_present(stepping)) - set(_present(stepping.take(starts)))):
+        log.warning("No steps for %s, whose position never changes.", listing(still))
+        fixes.dropped.add("animals that never move", len(still), routine=True)
+
+    ends = np.stack([stepping.xy[starts], stepping.xy[starts + 1]], axis=1)
+    t1, t2 = stepping.times[starts], stepping.times[starts + 1]
+    columns = {
+        "id_": stepping.names.take(stepping.animals[starts]),
+        "burst_": np.cumsum(np.diff(bursts[starts], prepend=0) != 0),
+        "step_id_": np.arange(1, len(starts) + 1),
+        "t1_": instants(t1),
+        "t2_": instants(t2),
+        "dt_": (t2 - t1) / SECOND,  # a number, since GIS formats cannot store durations
+        **_measures(ends),
+        "ta_": _turns(moves, follows=np.diff(starts) == 1),
+    }
+    columns |= _carried(given, stepping.rows[starts], stepping.rows[starts + 1], set(columns))
+    table = pd.DataFrame(columns, copy=False)
+    return located(table, shapely.linestrings(ends), stepping.crs, fixes.dropped)
+
+
+def as_steps(steps: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A user's steps, checked, in a metric CRS, with ends and lengths taken from the geometry.
+
+    They may have been filtered, shuffled, reprojected, or saved and read back. Rows keep their
+    order and index, and the input is not changed. Where tables were joined, so that different
+    steps share a `step_id_`, all are numbered anew.
+    """
+    if isinstance(steps, pd.DataFrame) and "t_" in steps and "t1_" not in steps:
+        raise InputError("These are fixes, and steps are needed: use gs.steps(track, every=...).")
+    require(steps, ("id_", "step_id_", "t1_", "t2_", "ta_"), "steps", "gs.steps()")
+    lines, xy = _lines(steps)
+    crs = metric_crs(xy, crs_of(steps))
+    if crs is not steps.crs:
+        xy = project(xy, steps.crs, crs)
+        lines = shapely.linestrings(xy.reshape(-1, 2, 2))
+    animals, names = animal_codes(steps["id_"])
+    fresh: dict[str, Any] = {
+        "id_": names.take(animals).array,
+        "t1_": utc_times(steps["t1_"]).array,
+        "t2_": utc_times(steps["t2_"]).array,
+        "ta_": _given_turns(steps["ta_"]),
+        **_measures(xy.reshape(-1, 2, 2)),
+    }
+    if (still := fresh["sl_"] <= _NO_MOVE).any():
+        raise InputError(f"{still.sum():,} steps have length zero, and no direction. Remove them.")
+    if not steps["step_id_"].is_unique or steps["step_id_"].hasnans:
+        fresh["step_id_"] = _new_step_ids(animals, fresh["t1_"], names)
+    others = steps.columns.drop(steps.geometry.name)
+    columns = {name: fresh.pop(name) if name in fresh else steps[name].array for name in others}
+    table = pd.DataFrame(columns | fresh, index=steps.index, copy=False)
+    return located(table, lines, crs, Dropped.before(steps))
+
+
+def _schedule(
+    fixes: Fixes, every: Duration | None, tolerance: Duration | None
+) -> tuple[Schedule, Bools | None]:
+    """The schedule of the steps, and the fixes at which the user's own bursts begin."""
+    if every is not None:
+        return Schedule.of(microseconds(every, "every"), tolerance), None
+    schedule = Schedule.of(common_interval(fixes), tolerance)
+    if "burst_" not in fixes.table:
+        return schedule, None
+    breaks = fixes.first | (np.diff(pd.factorize(fixes.column("burst_"))[0], prepend=-2) != 0)
+    if tolerance is None:
+        # The bursts show what tolerance made them. A longer gap is a fix removed since.
+        misses = np.abs(np.diff(fixes.times) - schedule.every)[~breaks[1:]]
+        widest = misses[misses <= schedule.every / 2].max(initial=schedule.tolerance)
+        schedule = schedule._replace(tolerance=int(widest))
+    return schedule, breaks
+
+
+def _account_for_animals(given: Fixes, fixes: Fixes, in_step: Bools, schedule: Schedule) -> None:
+    """Count the fixes that are in no step, and name the animals that lose all or most of theirs."""
+    every = spelled(schedule.every)
+    if not in_step.any():
+        raise InputError(f"No two fixes of an animal are {every} apart. {advice(fixes)}")
+    fixes.dropped.add(schedule.reason, (~in_step).sum(), routine=True)
+    size = len(fixes.names)
+    used = np.bincount(fixes.animals[in_step], minlength=size)
+    # Fixes that are only thinned away are no loss, so count one for each interval.
+    slots = np.diff(fixes.times // schedule.every, prepend=-1) != 0
+    few = used < _FEW * np.bincount(fixes.animals[slots], minlength=size)
+    hint = "gs.sampling_summary(track) shows each animal's interval."
+    if len(lost := given.names[used == 0]):
+        log.warning("No steps of %s for %s. %s", every, listing(lost), hint)
+        fixes.dropped.add(f"animals with no steps of {every}", len(lost), routine=True)
+    if len(thin := given.names[few & (used > 0)]):
+        log.warning("Few steps of %s for %s: most fixes are unused. %s", every, listing(thin), hint)
+
+
+def _present(fixes: Fixes) -> pd.Index:
+    return fixes.names[fixes.animals[fixes.first]]
+
+
+def _measures(ends: Floats) -> dict[str, Floats]:
+    x1, y1, x2, y2 = ends.reshape(-1, 4).T.copy()
+    return {"x1_": x1, "y1_": y1, "x2_": x2, "y2_": y2, "sl_": np.hypot(x2 - x1, y2 - y1)}
+
+
+def _turns(moves: Floats, *, follows: Bools) -> Floats:
+    """The angle from each move's predecessor to it, in (-pi, pi]."""
+    (x0, y0), (x1, y1) = moves[:-1].T, moves[1:].T
+    turns = np.arctan2(x0 * y1 - y0 * x1, x0 * x1 + y0 * y1)
+    turns[turns == -np.pi] = np.pi
+    return np.append(np.nan, np.where(follows, turns, np.nan))
+
+
+def _carried(fixes: Fixes, starts: Ints, ends: Ints, taken: set[str]) -> dict[str, Any]:
+    """The user's own columns, at the rows where steps start and end."""
+    carried = {}
+    for name in fixes.table.columns.drop("burst_", errors="ignore"):
+        values = fixes.table[name].array
+        if name not in taken and _constant_within_animals(fixes, name):
+            new = {name: values.take(starts)}
+        else:
+            new = {f"{name}_start": values.take(starts), f"{name}_end": values.take(ends)}
+        if clash := new.keys() & carried:
+            raise InputError(f"Two columns of the track would become {clash.pop()}. Rename one.")
+        carried |= new
+    return carried
+
+
+def _constant_within_animals(fixes: Fixes, name: Any) -> bool:
+    for size in (100, len(fixes)):  # most columns give themselves away at once
+        try:
+            codes = pd.factorize(fixes.table[name].take(fixes.rows[:size]))[0]
+        except TypeError:  # cells that hold lists
+            return False
+        if (np.diff(codes) != 0)[~fixes.first[1:size]].any():
+            return False
+    return True
+
+
+def _lines(steps: gpd.GeoDataFrame) -> tuple[Any, Floats]:
+    """The steps' lines and their ends, which must be two each."""
+    lines = np.asarray(steps.geometry.array)
+    if (shapely.get_num_points(lines) != 2).any():
+        # GIS programs often save each line as a collection of one.
+        single = shapely.get_num_geometries(lines) == 1
+        lines = np.where(single, shapely.get_geometry(lines, 0), lines)
+        geometries(steps.set_geometry(lines), shapely.GeometryType.LINESTRING, "steps")
+        if bent := (shapely.get_num_points(lines) != 2).sum():
+            raise InputError(f"{bent:,} steps have more than two points. A step is straight.")
+    return lines, coordinates(lines, "steps")
+
+
+def _given_turns(column: pd.Series) -> Floats:
+    if column.dtype.kind not in "fiu" and column.notna().any():
+        raise InputError(f"ta_ holds {column.dtype}. It must hold angles in radians.")
+    turns = column.to_numpy(dtype=float, na_value=np.nan)
+    if (np.abs(turns) > np.pi + 1e-6).any():
+        raise InputError(
+            f"ta_ reaches {np.nanmax(np.abs(turns)):.4g}. It must be in radians, from -pi to pi."
+        )
+    return turns
+
+
+def _new_step_ids(animals: Ints, starts: Any, names: pd.Index) -> Ints:
+    """Numbers in order of animal and time, for steps that must all be different."""
+    keys = pd.DataFrame({"animal": animals, "start": starts})
+    if (twice := keys.duplicated().to_numpy()).any():
+        row = twice.argmax()
+        raise InputError(
+            f"{twice.sum():,} steps are in the table more than once, such as that of "
+            f"{names[animals[row]]} at {starts[row]}. Keep one of each, as with "
+            "steps.drop_duplicates(['id_', 't1_'])."
+        )
+    return keys.groupby(["animal", "start"]).ngroup().to_numpy() + 1
