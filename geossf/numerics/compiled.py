@@ -34,6 +34,11 @@ def vectorised(function: Callable[..., Any]) -> Any:
     return numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a small function into each loop that calls it."""
+    return numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)
+
+
 def in_threads(loop: Callable[..., None], size: int, *args: Any, grain: int = 20_000) -> None:
     """Run `loop(start, stop, *args)` over `range(size)`, in parts of at least `grain` items.
 

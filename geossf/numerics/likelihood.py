@@ -1,0 +1,139 @@
+"""The one likelihood: each stratum adds `sum(y eta) - n log sum(w exp(eta))`, with `eta = X b`.
+
+`X` has a row for each term, and is centred on each stratum's used rows, so `sum(y eta)` is zero.
+Strata are runs of its columns: stratum `s` is `offsets[s]:offsets[s + 1]`. Row indices are
+unsigned because numba then skips its test for negative ones, which would rule out SIMD.
+"""
+
+import numpy as np
+from numpy import uint64
+
+from geossf.numerics.compiled import Floats, Ints, vectorised
+from geossf.numerics.elementary import exp
+
+TILE = 512  # rows that are worked on together, so that they stay in the fastest cache
+
+
+@vectorised
+def accumulate(
+    first: int,
+    last: int,
+    X: Floats,
+    weight: Floats,
+    offsets: Ints,
+    used: Floats,
+    parts: Ints,
+    beta: Floats,
+    loglik: Floats,
+    score: Floats,
+    information: Floats,
+) -> None:
+    """Add up the log-likelihood, score and information of parts `first` to `last`.
+
+    Part `k` is strata `parts[k]:parts[k + 1]`, has the coefficients `beta[k]`, and adds to entry
+    `k` of the outputs. Only the lower triangle of `information[k]` is filled.
+    """
+    expected = scratch_for(offsets, parts[first], parts[last])
+    means = np.empty((len(X), TILE))
+    weighted = np.empty(TILE)
+    for part in range(first, last):
+        low = parts[part]
+        while low < parts[part + 1]:
+            high = tile_end(offsets, low, parts[part + 1])
+            loglik[part] += expect(X, weight, offsets, used, low, high, beta[part], expected, means)
+            start, stop = offsets[low], offsets[high]
+            for row in range(start, stop, TILE):
+                size, shift = min(TILE, stop - row), row - start
+                _add_products(X, row, size, expected, shift, 1.0, weighted, information[part])
+            _add_products(means, 0, high - low, used, low, -1.0, weighted, information[part])
+            for term in range(len(X)):
+                for s in range(high - low):
+                    score[part, term] -= used[low + s] * means[term, s]
+            low = high
+
+
+@vectorised
+def scratch_for(offsets: Ints, low: int, high: int) -> Floats:
+    """Room for a value per row of any tile among strata `low` to `high`."""
+    size = TILE
+    for s in range(low, high):
+        size = max(size, offsets[s + 1] - offsets[s])
+    return np.empty(size)
+
+
+@vectorised
+def tile_end(offsets: Ints, low: int, limit: int) -> int:
+    """Where the tile of whole strata that starts at stratum `low` ends."""
+    high = low + 1
+    while high < min(limit, low + TILE) and offsets[high + 1] - offsets[low] <= TILE:
+        high += 1
+    return high
+
+
+@vectorised
+def expect(
+    X: Floats,
+    weight: Floats,
+    offsets: Ints,
+    used: Floats,
+    low: int,
+    high: int,
+    beta: Floats,
+    expected: Floats,
+    means: Floats,
+) -> float:
+    """The log-likelihood of strata `low` to `high`.
+
+    Fills `expected` with each row's expected uses, and `means` with each stratum's expected terms.
+    """
+    start, size = uint64(offsets[low]), uint64(offsets[high] - offsets[low])
+    for i in range(size):
+        expected[i] = 0.0
+    for term in range(len(X)):
+        coefficient = beta[term]
+        for i in range(size):
+            expected[i] += coefficient * X[term, start + i]
+    for i in range(size):
+        expected[i] = weight[start + i] * exp(expected[i])
+
+    loglik = 0.0
+    for s in range(low, high):
+        begin, end = uint64(offsets[s]) - start, uint64(offsets[s + 1]) - start
+        total = 0.0
+        for i in range(begin, end):
+            total += expected[i]
+        share = 1 / total if used[s] > 0 else 0.0
+        for term in range(len(X)):
+            mean = 0.0
+            for i in range(begin, end):
+                mean += expected[i] * X[term, start + i]
+            means[term, s - low] = mean * share
+        share *= used[s]
+        for i in range(begin, end):
+            expected[i] *= share
+        if used[s] > 0:
+            loglik -= used[s] * np.log(total)
+    return loglik
+
+
+@vectorised
+def _add_products(
+    X: Floats,
+    start: int,
+    size: int,
+    weight: Floats,
+    shift: int,
+    sign: float,
+    weighted: Floats,
+    total: Floats,
+) -> None:
+    """Add `sign * sum(weight x x')` over `size` columns of `X` to the lower triangle of `total`."""
+    at, count, weight_at = uint64(start), uint64(size), uint64(shift)
+    for j in range(len(X)):
+        for i in range(count):
+            weighted[i] = weight[weight_at + i] * X[j, at + i]
+        for k in range(j + 1):
+            product = 0.0
+            for i in range(count):
+                product += weighted[i] * X[k, at + i]
+            total[j, k] += sign * product

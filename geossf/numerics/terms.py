@@ -1,0 +1,114 @@
+"""The one evaluator of model terms: a small machine whose registers are vectors of values.
+
+An instruction is `(operation, target, a, b)`. `a` and `b` are registers, except where an
+operation's comment says that `b` points into the constants. NaN always gives NaN.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy import uint64
+
+from geossf.numerics.compiled import Floats, Ints, compiled
+from geossf.numerics.elementary import log, sincos
+
+
+class Operation(IntEnum):
+    STORE = 0  # register a goes to row `target` of the output
+    CONST = 1  # b: the value
+    ADD = 2
+    SUB = 3
+    MUL = 4
+    DIV = 5
+    POW = 6
+    GT = 7
+    EQ = 8
+    LOG = 9
+    EXP = 10
+    SIN = 11
+    COS = 12
+    SQRT = 13
+    ABS = 14
+    RECODE = 15  # b: a count and that many values; gives the position of a among them
+    PIECEWISE = 16  # b: pieces, order, each piece's start, its coefficients from the highest power
+
+
+@compiled
+def run(code: Ints, constants: Floats, r: Floats, size: int, out: Floats, start: int) -> None:
+    """Run a program on the first `size` values of registers `r`, into `out[:, start:]`."""
+    rows, at = range(uint64(size)), uint64(start)
+    for line in range(len(code)):
+        operation, to, a, b = code[line, 0], code[line, 1], code[line, 2], code[line, 3]
+        if operation == Operation.STORE:
+            for i in rows:
+                out[to, at + i] = r[a, i]
+        elif operation == Operation.CONST:
+            for i in rows:
+                r[to, i] = constants[b]
+        elif operation == Operation.ADD:
+            for i in rows:
+                r[to, i] = r[a, i] + r[b, i]
+        elif operation == Operation.SUB:
+            for i in rows:
+                r[to, i] = r[a, i] - r[b, i]
+        elif operation == Operation.MUL:
+            for i in rows:
+                r[to, i] = r[a, i] * r[b, i]
+        elif operation == Operation.DIV:
+            for i in rows:
+                r[to, i] = r[a, i] / r[b, i]
+        elif operation == Operation.POW:
+            for i in rows:
+                r[to, i] = np.nan if np.isnan(r[a, i] + r[b, i]) else r[a, i] ** r[b, i]
+        elif operation == Operation.GT:
+            for i in rows:
+                r[to, i] = np.nan if np.isnan(r[a, i] + r[b, i]) else r[a, i] > r[b, i]
+        elif operation == Operation.EQ:
+            for i in rows:
+                r[to, i] = np.nan if np.isnan(r[a, i] + r[b, i]) else r[a, i] == r[b, i]
+        elif operation == Operation.LOG:
+            for i in rows:
+                r[to, i] = log(r[a, i])
+        elif operation == Operation.EXP:
+            for i in rows:
+                r[to, i] = np.exp(r[a, i])
+        elif operation == Operation.SIN:
+            for i in rows:
+                r[to, i] = sincos(r[a, i])[0]
+        elif operation == Operation.COS:
+            for i in rows:
+                r[to, i] = sincos(r[a, i])[1]
+        elif operation == Operation.SQRT:
+            for i in rows:
+                r[to, i] = np.sqrt(r[a, i])
+        elif operation == Operation.ABS:
+            for i in rows:
+                r[to, i] = abs(r[a, i])
+        elif operation == Operation.RECODE:
+            for i in rows:
+                r[to, i] = np.nan
+            for position in range(int(constants[b])):
+                value = constants[b + 1 + position]
+                for i in rows:
+                    r[to, i] = position if r[a, i] == value else r[to, i]
+        elif operation == Operation.PIECEWISE:
+            pieces, order = int(constants[b]), int(constants[b + 1])
+            for i in rows:
+                piece = 0
+                for later in range(1, pieces):
+                    piece += r[a, i] >= constants[b + 2 + later]
+                along, value = r[a, i] - constants[b + 2 + piece], 0.0
+                for k in range(order):
+                    value = value * along + constants[b + 2 + pieces + piece * order + k]
+                r[to, i] = value
+
+
+@compiled
+def spread(values: Floats, offsets: Ints, start: int, stop: int, out: Floats) -> None:
+    """Give each of rows `start` to `stop` its stratum's value."""
+    s = np.searchsorted(offsets, start, side="right") - 1
+    while s < len(values) and offsets[s] < stop:
+        value, begin, end = values[s], max(offsets[s], start), min(offsets[s + 1], stop)
+        for i in range(uint64(begin - start), uint64(end - start)):
+            out[i] = value
+        s += 1
