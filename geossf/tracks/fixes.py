@@ -1,5 +1,6 @@
 """The entry check of every function that takes fixes."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +14,14 @@ from pyproj import CRS
 from geossf.dropped import Dropped
 from geossf.errors import InputError, listing
 from geossf.numerics.compiled import Bools, Floats, Ints
-from geossf.tracks.projection import TooFarApart, crs_name, crs_of, metric_crs, project
+from geossf.tracks.projection import (
+    TooFarApart,
+    crs_name,
+    crs_of,
+    looks_like_degrees,
+    metric_crs,
+    project,
+)
 
 
 def as_fixes(track: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -103,6 +111,11 @@ class Fixes:
         names = self.names[self.animals[starts]]
         return {name: slice(*ends) for name, *ends in zip(names, starts, stops, strict=False)}
 
+    def renamed(self, ids: pd.Series) -> Self:
+        """The same fixes with other ids, in their new order."""
+        animals, names = animal_codes(ids)
+        return replace(self, animals=animals, names=names).take(np.lexsort((self.times, animals)))
+
     def take(self, which: Ints | Bools) -> Self:
         """Some of the fixes."""
         return replace(
@@ -139,10 +152,7 @@ class Fixes:
         return located(table, points, self.crs, self.dropped)
 
     def _refuse_degrees_as_metres(self) -> None:
-        if not self.crs.is_projected or len(self) < 2 or np.abs(self.xy).max() > 360:
-            return
-        moves = np.hypot(*np.diff(self.xy, axis=0).T)
-        if moves.any() and np.median(moves[moves > 0]) < 0.5:
+        if self.crs.is_projected and looks_like_degrees(self.xy):
             raise InputError(
                 f"The coordinates, such as {self.xy[0, 0]:g}, {self.xy[0, 1]:g}, look like "
                 f"degrees, but {crs_name(self.crs)} is a projected CRS: the whole study would be "
@@ -206,7 +216,8 @@ def animal_codes(ids: pd.Series) -> tuple[Ints, pd.Index]:
 
 def id_text(value: Any) -> str:
     """An id as text. A gap in a column of whole numbers turns 7 into 7.0, which is still 7."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    whole = isinstance(value, float) and value.is_integer()
+    return unicodedata.normalize("NFC", str(int(value) if whole else value).strip())
 
 
 def utc_times(column: pd.Series) -> pd.Series:

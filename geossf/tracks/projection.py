@@ -73,6 +73,14 @@ def project(xy: Floats, source_crs: Any, target_crs: Any) -> Floats:
     return moved
 
 
+def earth_centred(xy: Floats, crs: CRS) -> Floats:
+    """Rows of x, y and z in metres. Distances among them are true to 0.1% up to 1,000 km."""
+    lon, lat = np.radians(project(xy, crs, LONLAT)).T
+    radius = EARTH.a / np.sqrt(1 - EARTH.es * np.sin(lat) ** 2)
+    across, up = radius * np.cos(lat), radius * (1 - EARTH.es) * np.sin(lat)
+    return np.column_stack([across * np.cos(lon), across * np.sin(lon), up])
+
+
 def metric_crs(xy: Floats, crs: CRS) -> CRS:
     """`crs` itself if it measures these positions well, or else a local CRS that does."""
     if not len(xy) or (crs.is_projected and _distortion(_outline(xy), crs) <= MOST_DISTORTION):
@@ -93,6 +101,15 @@ def metric_crs(xy: Floats, crs: CRS) -> CRS:
 def crs_name(crs: CRS) -> str:
     """A CRS as a user would know it."""
     return crs.srs.removesuffix(" +type=crs") if crs.name == "unknown" else crs.name
+
+
+def looks_like_degrees(xy: Floats) -> bool:
+    """Whether a track's coordinates are too small, and change too little, to be metres."""
+    if not len(xy) or np.abs(xy[0]).max() > 360 or np.abs(xy).max() > 360:
+        return False
+    # Sorted, so that neither the order of the rows nor a mix of animals matters.
+    gaps = np.hypot(*np.diff(np.sort(xy, axis=0), axis=0).T)
+    return bool(gaps.any() and np.median(gaps[gaps > 0]) * np.sqrt(len(xy)) < 0.5)
 
 
 def unwrapped(longitudes: Floats) -> Floats:

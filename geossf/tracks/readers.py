@@ -1,0 +1,150 @@
+"""The built-in readers: each turns one kind of file into tables, and knows nothing of fixes."""
+
+import io
+import mmap
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
+
+from geossf.errors import InputError
+from geossf.tracks.cells import TEXT
+from geossf.tracks.limits import MOST_COLUMNS, check_shape, check_unpacked
+
+
+class Reader(Protocol):
+    """A plugin in the group `geossf.readers`."""
+
+    def accepts(self, path: Path) -> bool:
+        """Whether the file is of this reader's format."""
+
+    def read(self, path: Path) -> dict[str, pd.DataFrame]:
+        """The file's tables, by sheet or layer name.
+
+        Each is a GeoDataFrame, a DataFrame with named columns, or a grid of cells with numbered
+        columns, whose header is then looked for.
+        """
+
+
+@dataclass(frozen=True)
+class BySuffix:
+    """A reader for the files whose names end in certain ways."""
+
+    read: Callable[[Path], dict[str, pd.DataFrame]]
+    suffixes: str
+
+    def accepts(self, path: Path) -> bool:
+        return path.suffix.lower() in self.suffixes.split()
+
+
+_CSV = """
+    FROM read_csv(?, header = false, all_varchar = true, null_padding = true, parallel = ?,
+        escape = '"', comment = '', nullstr = chr(1), compression = 'none', buffer_size = 4000000)
+"""
+_NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# GDAL goes by content, whatever the file's name, and would follow these to other files or hosts.
+_POINTS_ELSEWHERE = re.compile(
+    rb"<OGRVRTDataSource|<OGRWFSDataSource|WFS_Capabilities|gdal_streamed_alg"
+    rb'|DescribeFeatureType|"crs"\s*:\s*\{[^}]{0,500}"(?:href|url)"',
+    re.IGNORECASE,
+)
+
+
+def _read_text(path: Path) -> dict[str, pd.DataFrame]:
+    """Cells as text. An empty cell is "", and one past the end of its line is missing."""
+    import duckdb
+
+    text = _decoded(path)
+    for line in text[:1_000_000].split("\n", 100)[:100]:  # the sniffer is slow on endless lines
+        if (fields := max(map(line.count, ",;\t|")) + 1) > 2 * MOST_COLUMNS:
+            check_shape(0, fields)
+    with TemporaryDirectory() as folder, duckdb.connect(config={**_NO_DOWNLOADS}) as database:
+        # DuckDB wants UTF-8 with one kind of line end, and reads a user's path as a pattern.
+        plain = Path(folder, "table.csv")
+        plain.write_text(text, encoding="utf-8", newline="\n")
+        try:
+            # It cannot pad short lines in parallel if a quoted cell might hold a line end.
+            table = pa.table(database.sql(_CSV, params=[str(plain), '"' not in text]))
+        except duckdb.Error as error:
+            where = re.search(r"Line: \d+", str(error))
+            raise InputError(
+                "The text is not a table with one separator"
+                + (f" (see line {where[0][6:]})" if where else "")
+                + ". Look for an unclosed quote, or a file that was cut short."
+            ) from error
+    if table.num_columns > 1:
+        grid = table.to_pandas(types_mapper=lambda _: TEXT)
+    else:  # no separator: the columns are lined up with spaces
+        grid = pd.read_fwf(io.StringIO(text), header=None, dtype=TEXT, infer_nrows=10**9)
+    grid.columns = pd.RangeIndex(grid.shape[1])
+    grid.attrs = {"ragged": table.num_columns > 1, "open_ended": not text.endswith("\n")}
+    return {"": grid}
+
+
+def _decoded(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    # With more candidates, short Western files are misread.
+    match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    text = "\0" if match is None else str(match)
+    if text[:10_000].count("\0") > len(text[:10_000]) / 100:
+        raise InputError(
+            "The file is binary, or text in an unusual encoding. "
+            "Export it from the vendor's program as CSV, in UTF-8."
+        )
+    if text.isspace() or not text:
+        raise InputError("The file is empty.")
+    text = text.replace("\0", "").replace("\x1a", "")  # padding that loggers leave
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _read_workbook(path: Path) -> dict[str, pd.DataFrame]:
+    return pd.read_excel(
+        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+
+
+def _read_parquet(path: Path) -> dict[str, pd.DataFrame]:
+    from pyarrow.parquet import read_metadata
+
+    about = read_metadata(path)
+    check_shape(about.num_rows, about.num_columns)
+    groups = map(about.row_group, range(about.num_row_groups))
+    check_unpacked(path, sum(group.total_byte_size for group in groups))
+    located = b"geo" in (about.metadata or {})
+    return {"": gpd.read_parquet(path) if located else pd.read_parquet(path)}
+
+
+def _read_layers(path: Path) -> dict[str, pd.DataFrame]:
+    import pyogrio
+
+    if path.is_file():
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            binary = b"\0" in data[:16]
+            if not binary and _POINTS_ELSEWHERE.search(data):
+                raise InputError("The file refers to data elsewhere. Save it as a GeoPackage.")
+    tables = {}
+    for name, shape in pyogrio.list_layers(path):
+        if not re.search("Line|Polygon|Curve|Surface", shape or ""):
+            table = pyogrio.read_dataframe(path, layer=name)
+            # GPX and KML have fields of their own, such as a time, whether filled or not.
+            empty = [each for each in table if each != "geometry" and table[each].isna().all()]
+            tables[name] = table.drop(columns=empty)
+    if not tables:
+        raise InputError("The file has no layer of points. Fixes must be points, each with a time.")
+    return tables
+
+
+delimited = BySuffix(_read_text, ".csv .tsv .txt .tab .dat")
+excel = BySuffix(_read_workbook, ".xlsx .xlsm .xlsb .xls .ods")
+parquet = BySuffix(_read_parquet, ".parquet .geoparquet .pq")
+gdal = BySuffix(
+    _read_layers,
+    ".gpkg .shp .geojson .json .geojsonl .geojsons .gpx .kml .kmz .fgb .gml .gdb .sqlite .mif",
+)
