@@ -5,10 +5,12 @@ from .errors import InputError as InputError
 from .landscape import layers as layers
 from .landscape.extraction import extract as extract
 from .landscape.landscape import Landscape as Landscape
-from .models.fit import Fit as Fit
+from .models.comparison import compare as compare
+from .models.comparison import fit_candidates as fit_candidates
+from .models.results.fit import Fit as Fit
+from .models.results.storage import load_fit as load_fit
 from .models.step_selection import fit_issa as fit_issa
 from .models.step_selection import fit_ssf as fit_ssf
-from .models.storage import load_fit as load_fit
 from .tracks.cleaning import clean as clean
 from .tracks.reading import read_track as read_track
 from .tracks.resampling import resample as resample

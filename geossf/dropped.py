@@ -1,9 +1,24 @@
 """The count of what was left out, by reason, from the collar file to the fit."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self
 
 log = logging.getLogger("geossf")
+_speaking = ContextVar("speaking", default=True)
+log.addFilter(lambda record: _speaking.get())
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Log nothing, for work that repeats what has been reported once."""
+    token = _speaking.set(False)
+    try:
+        yield
+    finally:
+        _speaking.reset(token)
 
 
 class Dropped(dict[str, int]):

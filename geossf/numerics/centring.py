@@ -79,7 +79,7 @@ def varies(values: Floats, keep: Bools, offsets: Ints) -> bool:
 
 @compiled
 def contests(
-    codes: Floats, classes: int, case: Bools, weight: Floats, offsets: Ints
+    codes: Ints, classes: int, case: Bools, weight: Floats, offsets: Ints
 ) -> tuple[Bools, Bools]:
     """For each class, whether it was ever chosen over another, and another ever over it."""
     won, lost = np.zeros(classes, np.bool_), np.zeros(classes, np.bool_)
@@ -88,11 +88,23 @@ def contests(
         chosen[:], offered[:] = False, False
         for i in range(offsets[s], offsets[s + 1]):
             if case[i]:
-                chosen[int(codes[i])] = True
+                chosen[codes[i]] = True
             if weight[i] > 0:
-                offered[int(codes[i])] = True
+                offered[codes[i]] = True
         n_chosen, n_offered = chosen.sum(), offered.sum()
         for k in range(classes):
             won[k] |= chosen[k] and n_offered > offered[k]
             lost[k] |= offered[k] and n_chosen > chosen[k]
     return won, lost
+
+
+@vectorised
+def mean_and_sd(values: Floats) -> tuple[float, float]:
+    """In double precision, whatever that of the values, and without a temporary copy."""
+    mean = squares = 0.0
+    for i in range(len(values)):
+        mean += values[i]
+    mean /= len(values)
+    for i in range(len(values)):
+        squares += (values[i] - mean) ** 2
+    return mean, np.sqrt(squares / (len(values) - 1))

@@ -20,6 +20,7 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 _worker = threading.local()
 
@@ -45,7 +46,7 @@ def in_threads(loop: Callable[..., None], size: int, *args: Any, grain: int = 20
     Each item must write only its own outputs, so that the result is the same for any number of
     threads. The environment variable `NUMBA_NUM_THREADS` sets that number.
     """
-    parts = min(numba.config.NUMBA_NUM_THREADS, size // grain)
+    parts = min(THREADS, size // grain)
     if parts < 2 or getattr(_worker, "busy", False):
         loop(0, size, *args)
         return
@@ -60,6 +61,4 @@ def in_threads(loop: Callable[..., None], size: int, *args: Any, grain: int = 20
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, since a forked child inherits no threads."""
     # A worker that waited on its own pool could deadlock, so nested calls run in place.
-    return ThreadPoolExecutor(
-        numba.config.NUMBA_NUM_THREADS, "geossf", lambda: setattr(_worker, "busy", True)
-    )
+    return ThreadPoolExecutor(THREADS, "geossf", lambda: setattr(_worker, "busy", True))

@@ -87,12 +87,7 @@ def expect(
     Fills `expected` with each row's expected uses, and `means` with each stratum's expected terms.
     """
     start, size = uint64(offsets[low]), uint64(offsets[high] - offsets[low])
-    for i in range(size):
-        expected[i] = 0.0
-    for term in range(len(X)):
-        coefficient = beta[term]
-        for i in range(size):
-            expected[i] += coefficient * X[term, start + i]
+    project(X, start, size, beta, expected)
     for i in range(size):
         expected[i] = weight[start + i] * exp(expected[i])
 
@@ -114,6 +109,17 @@ def expect(
         if used[s] > 0:
             loglik -= used[s] * np.log(total)
     return loglik
+
+
+@vectorised
+def project(X: Floats, start: uint64, size: uint64, beta: Floats, out: Floats) -> None:
+    """`beta @ X[:, start:start + size]`, into `out`."""
+    for i in range(size):
+        out[i] = 0.0
+    for term in range(len(X)):
+        coefficient = beta[term]
+        for i in range(size):
+            out[i] += coefficient * X[term, start + i]
 
 
 @vectorised

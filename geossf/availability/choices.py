@@ -1,0 +1,139 @@
+"""What was used beside what was available, in strata."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geossf.availability.distributions import Kernel
+from geossf.dropped import Dropped
+from geossf.landscape.masks import Mask
+from geossf.landscape.places import Points, Segments
+from geossf.numerics.centring import count
+from geossf.numerics.compiled import Bools, Floats, Ints
+
+# A step's columns with these endings describe where it went, and say nothing of its controls.
+OBSERVED_ONLY = ("_end", "_along", "_min", "_max", "]")
+_FIRST = ["id_", "burst_", "step_id_", "case_", "t1_", "t2_", "dt_", "x1_", "y1_", "x2_", "y2_"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choices:
+    """Used steps with their controls, as `control_steps` makes them.
+
+    Pass it to a fit, or look at it through `table`, `tentative` and `to_geodataframe()`.
+    """
+
+    strata: pd.DataFrame
+    """What the rows of each stratum share. Sorted by `id_`."""
+    offsets: Ints
+    """Stratum `s` is rows `offsets[s]:offsets[s + 1]`."""
+    rows: dict[str, Any]
+    """An array for each column that varies within strata, `case_` among them."""
+    crs: Any
+    """A pyproj CRS, or None for a ready table."""
+    method: str
+    """How the available rows were made; "table" if the user brought them."""
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    dropped: Dropped = field(default_factory=Dropped)
+    notes: tuple[str, ...] = ()
+    units: tuple[str, str] = ("steps", "controls")
+    """What to call used rows and available rows."""
+    exclude: Mask | None = None
+
+    def __repr__(self) -> str:
+        used = int(self.case.sum())
+        return (
+            f"<Choices: {used:,} {self.units[0]} of {len(self.animals)} animal(s), "
+            f"and {len(self.case) - used:,} {self.units[1]} ({self.method})>"
+        )
+
+    @property
+    def case(self) -> Bools:
+        return self.rows["case_"]
+
+    @property
+    def weight(self) -> Floats:
+        """Each row's weight as something available. A used step is one of its own options."""
+        return self.rows.get("weight_", np.broadcast_to(np.float32(1), len(self.case)))
+
+    @cached_property
+    def animal(self) -> Ints:
+        """Each stratum's index into `animals`."""
+        return pd.factorize(self.strata["id_"])[0]
+
+    @cached_property
+    def animals(self) -> list[str]:
+        return [str(name) for name in self.strata["id_"].unique()]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A new DataFrame with a row for each used and each available option."""
+        table = self.strata.take(self.per_row(np.arange(len(self.strata)))).reset_index(drop=True)
+        for name in table.columns:
+            if str(name).endswith(OBSERVED_ONLY):
+                table[name] = table[name].where(self.case)
+        table = table.assign(**self.rows)
+        if self.crs is not None:
+            table["crs_"] = pd.Categorical([self.crs.srs]).repeat(len(table))
+        first = [name for name in (*_FIRST, "sl_", "ta_") if name in table]
+        return table[first + [name for name in table if name not in first]]
+
+    @property
+    def tentative(self) -> pd.DataFrame:
+        """The kernel that each animal's controls come from."""
+        return pd.DataFrame([{"id_": id_} | each.to_record() for id_, each in self.kernels.items()])
+
+    def to_geodataframe(self) -> gpd.GeoDataFrame:
+        """`table` with a line for each step and control."""
+        table = self.table.drop(columns="crs_")
+        ends = table[["x1_", "y1_", "x2_", "y2_"]].to_numpy().reshape(-1, 2, 2)
+        return gpd.GeoDataFrame(table, geometry=shapely.linestrings(ends), crs=self.crs)
+
+    def origins(self) -> Points:
+        """Where and when each stratum starts."""
+        x, y = (self.strata[name].to_numpy(float) for name in ("x1_", "y1_"))
+        return Points(x, y, self.crs, self.strata["t1_"].to_numpy("datetime64[us]"))
+
+    def destinations(self, *, timed: bool = False) -> Points:
+        """Where each row ends. All rows of a stratum have the time at which it starts."""
+        t = self.per_row(self.origins().t) if timed else None
+        return Points(self.rows["x2_"], self.rows["y2_"], self.crs, t)
+
+    def segments(self, *, timed: bool = False) -> Segments:
+        origins, ends = self.origins(), self.destinations(timed=timed)
+        starts = Points(self.per_row(origins.x), self.per_row(origins.y), self.crs, ends.t)
+        return Segments(starts, ends)
+
+    def per_row(self, values: Any) -> Any:
+        """Each stratum's value, repeated for its rows."""
+        return np.repeat(values, np.diff(self.offsets))
+
+    def surviving(self, keep: Bools, lost: Bools, why: str, dropped: Dropped) -> Bools:
+        """The rows of `keep` that remain without `lost`, with the losses counted.
+
+        A stratum goes altogether when it has no used row left, or nothing to compare it with.
+        """
+        used, available = self.units
+        dropped.add(f"{used} {why}", np.count_nonzero(keep & lost & self.case))
+        remaining = keep & ~lost
+        n_used = count(remaining & self.case, self.offsets)
+        n_lost = count(keep & lost & ~self.case, self.offsets)
+        dropped.add(f"{available} {why}", n_lost[n_used > 0].sum(), routine=True)
+        alone = count(remaining & ~self.case, self.offsets) == 0
+        dropped.add(f"{used} with no {available} left", n_used[alone].sum())
+        return remaining & self.per_row((n_used > 0) & ~alone)
+
+    def take(self, keep: Bools) -> Self:
+        """Only these rows, and the strata that have any."""
+        sizes = count(keep, self.offsets)
+        return replace(
+            self,
+            strata=self.strata[sizes > 0].reset_index(drop=True),
+            offsets=np.concatenate([[0], np.cumsum(sizes[sizes > 0])]),
+            rows={name: values[keep] for name, values in self.rows.items()},
+        )

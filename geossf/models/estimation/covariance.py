@@ -1,0 +1,115 @@
+"""Standard errors: from the model, or by leaving out one animal or stretch of time at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geossf.availability.choices import Choices
+from geossf.errors import InputError, unknown
+from geossf.models.estimation.likelihood import Likelihood, Sums, add_by
+from geossf.models.estimation.solver import Sharing, Solution, diagonals, profile
+from geossf.numerics.compiled import Bools, Floats, Ints
+
+FEWEST_ANIMALS = 3
+_FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_A_BLOCK = 10, 20, 100
+
+
+class Cells(NamedTuple):
+    """The sums of each combination of a cluster and a block that occurs."""
+
+    sums: Sums
+    cluster: Ints
+    block: Ints
+
+
+def choose(cov: str | None, animals: int, default_for_few: str = "model") -> str:
+    if cov is None:
+        return "animal" if animals >= FEWEST_ANIMALS else default_for_few
+    if cov not in ("animal", "time", "model"):
+        raise unknown("cov", cov, ["animal", "time", "model"])
+    if cov == "animal" and animals < FEWEST_ANIMALS:
+        raise InputError(
+            f"cov='animal' needs at least {FEWEST_ANIMALS} animals, and there are {animals}. "
+            "Use cov='time' or cov='model'."
+        )
+    return cov
+
+
+def model_based(solution: Solution, sharing: Sharing) -> tuple[Floats, Floats]:
+    """The covariance of each block's coefficients, and of their mean over the free blocks."""
+    own, best = sharing.own, solution.profile
+    follow = np.empty((len(sharing.free), len(own), (~own).sum()))
+    follow[:, ~own], follow[:, own] = np.eye((~own).sum()), -best.lean
+    alone = np.zeros((len(sharing.free), len(own), len(own)))
+    alone[:, own[:, None] & own] = best.own_covariance.reshape(len(alone), -1)
+    each = follow @ solution.covariance @ follow.swapaxes(1, 2) + alone
+    mean = follow[sharing.free].mean(axis=0)
+    return each, mean @ solution.covariance @ mean.T + alone.sum(axis=0) / sharing.free.sum() ** 2
+
+
+def animal_cells(solution: Solution, sharing: Sharing) -> Cells:
+    return Cells(solution.sums, np.arange(len(sharing.block)), sharing.block)
+
+
+def time_blocks(choices: Choices, case: Bools) -> Ints:
+    """For each used row, which of 10 to 20 contiguous stretches with equally many it is in."""
+    if "t_" in choices.rows and "t1_" not in choices.strata:
+        times = choices.rows["t_"][case]
+    elif "t1_" in choices.strata:
+        times = choices.per_row(choices.strata["t1_"].values)[case]
+    else:
+        raise InputError("cov='time' needs the table to have times, in t1_ or t_.")
+    blocks = np.clip(len(times) // _ROWS_A_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS)
+    if len(times) < 2 * blocks:
+        raise InputError(f"cov='time' needs at least {2 * blocks} {choices.units[0]}.")
+    rank = np.searchsorted(np.sort(times), times)  # ties stay together, whatever their order
+    return np.unique(rank * blocks // len(times), return_inverse=True)[1]
+
+
+def time_cells(likelihood: Likelihood, solution: Solution, sharing: Sharing, period: Ints) -> Cells:
+    """`period` is each used row's time block. A stratum is shared out by its used rows."""
+    rows = np.flatnonzero(likelihood.case)
+    stratum = np.searchsorted(likelihood.offsets, rows, side="right") - 1
+    if likelihood.used.max() > 1:
+        parts: Ints = np.arange(len(likelihood.used) + 1)
+    else:
+        of_stratum = period[np.searchsorted(stratum, np.arange(len(likelihood.used))) % len(rows)]
+        parts = likelihood.parts_within(likelihood.animal * (period.max() + 1) + of_stratum)
+    sums = likelihood.in_parts(solution.coefficients, parts)
+    part = np.searchsorted(parts, stratum, side="right") - 1
+
+    pairs = np.column_stack([period, sharing.block[likelihood.animal[stratum]]])
+    cells, cell = np.unique(pairs, axis=0, return_inverse=True)
+    (of_cell, of_part), uses = np.unique([cell, part], axis=1, return_counts=True)
+    share = uses / np.bincount(part)[of_part]
+    pieces = Sums(*((values[of_part].T * share).T for values in sums))
+    totals = pieces.by(of_cell, len(cells))
+    own_use = add_by(likelihood.X[:, rows].T, cell, len(cells))
+    return Cells(totals._replace(score=totals.score + own_use), *cells.T)
+
+
+def jackknife(solution: Solution, sharing: Sharing, cells: Cells) -> tuple[Floats, Bools]:
+    """The covariance of the shared coefficients, from one Newton step without each cluster.
+
+    Also gives the coefficients that cannot be estimated without some cluster.
+    """
+    whole = Sums(*(values[cells.block] for values in sharing.by_block(solution.sums)))
+    rest = Sums(*(all_ - part for all_, part in zip(whole, cells.sums, strict=True)))
+    without = profile(rest, sharing.own, sharing.free[cells.block], diagonals(whole.information))
+    full, clusters = solution.profile, int(cells.cluster.max()) + 1
+
+    def total(of_blocks: Floats, of_cells: Floats) -> Floats:
+        change = add_by(of_cells - of_blocks[cells.block], cells.cluster, clusters)
+        return of_blocks.sum(axis=0) + change
+
+    # In units of the full information, an eigenvalue is the share that is left in its direction.
+    root = np.linalg.cholesky(solution.covariance)
+    left, turn = np.linalg.eigh(root.T @ total(full.information, without.information) @ root)
+    directions, gone = root @ turn, left < 1e-6
+    pull = (total(full.score, without.score)[:, None] @ directions)[:, 0]
+    moves = (directions @ (pull / np.where(gone, np.inf, left))[..., None])[..., 0]
+    moves -= moves.mean(axis=0)
+    undetermined = (directions**2 * gone[:, None]).sum(axis=2) > 1e-6 * diagonals(
+        solution.covariance
+    )
+    return moves.T @ moves * (clusters - 1) / clusters, undetermined.any(axis=0)

@@ -1,0 +1,1 @@
+"""Many animals: mixed models, and two-stage analysis."""

@@ -1,0 +1,113 @@
+"""Two-stage analysis: fit each animal alone, then combine the animals."""
+
+import numpy as np
+
+from geossf.errors import FitError, InputError, listing
+from geossf.models.estimation.estimates import Estimates, Variation
+from geossf.models.estimation.likelihood import Likelihood
+from geossf.models.estimation.solver import Sharing, diagonals, maximise
+from geossf.models.population.meta import pool
+from geossf.models.preparation.problem import Problem
+from geossf.models.preparation.sharing import share_movement
+from geossf.models.terms.design import Design
+from geossf.models.terms.expressions import product
+from geossf.models.terms.program import evaluate
+from geossf.numerics.compiled import Floats
+
+
+def estimate_two_stage(problem: Problem) -> Estimates:
+    """Uses the rows that `problem.data` keeps now, with the problem's scaling and classes."""
+    design, data, animals = problem.design, problem.data, len(problem.animals)
+    families = _families(design)
+    bases = list(families)
+    X = data.matrix([design.trees[k] for k in bases])
+    arrays = data.case, data.weight, data.choices.offsets, problem.likelihood.animal
+    alone = Sharing(
+        np.ones(len(bases), bool),
+        np.arange(animals),
+        np.ones(animals, bool),
+        np.zeros((animals, len(bases))),
+    )
+    solution = maximise(Likelihood.of(X, *arrays)[0], alone)
+    if not solution.converged:
+        raise FitError(f"The animals' own fits of {listing(design.names)} do not converge.")
+    lost = solution.collinear | solution.runaway
+    _note_losses(problem, bases, solution.collinear, solution.runaway)
+
+    size = len(design.columns)
+    each, covariances = np.zeros((animals, size)), np.zeros((animals, size, size))
+    each[:, bases] = np.where(lost, np.nan, solution.coefficients)
+    covariances[np.ix_(range(animals), bases, bases)] = np.where(
+        lost[:, None] | lost[:, :, None], np.nan, solution.profile.own_covariance
+    )
+    own, offset = _movement(problem)
+    combined = _combine(design, families, each - offset, diagonals(covariances))
+    params, covariance, dof, between = combined
+    loglik, count = float(solution.sums.loglik.sum()), int((~lost).sum())
+    variation = Variation("two-stage", np.diag(between), np.full((size, 2), np.nan))
+    unknown = np.full_like(covariance, np.nan)
+    return Estimates(
+        params, covariance, unknown, dof, own, each, covariances, loglik, count, "animal",
+        animals, variation,
+    )  # fmt: skip
+
+
+def _families(design: Design) -> dict[int, list[int]]:
+    """For each column that an animal can estimate, it and its products with animals' properties."""
+    splits = [design.split(tree) for tree in design.trees]
+    plain = {base: k for k, (base, personal) in enumerate(splits) if not personal}
+    families: dict[int, list[int]] = {k: [] for k in plain.values()}
+    for k, (base, _) in enumerate(splits):
+        if base not in plain:
+            raise InputError(
+                f"by_animal needs {design.columns[k].term} to be in the formula without the "
+                "animal's property too. Write it with * in place of the colon."
+            )
+        families[plain[base]].append(k)
+    return families
+
+
+def _movement(problem: Problem) -> tuple[np.ndarray, Floats]:
+    """The columns that adjust tentative kernels, and offsets that make them comparable."""
+    data, size = problem.data, len(problem.design.columns)
+    if not data.choices.kernels:
+        return np.zeros(size, bool), np.zeros((len(problem.animals), size))
+    kernels = [data.choices.kernels[name] for name in problem.animals]
+    plenty, everything = np.full(len(kernels), np.inf), np.ones(size, bool)
+    corrected = share_movement(problem.design, kernels, plenty, everything, data)
+    return problem.sharing.own, corrected.offset
+
+
+def _combine(
+    design: Design, families: dict[int, list[int]], estimates: Floats, variances: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    animals, size = estimates.shape
+    properties = {n: c.variable(c.by_animal) for n, c in design.covariates.items() if c.by_animal}
+    params, dof, between = np.empty(size), np.empty(size), np.full(size, np.nan)
+    se, influence = np.empty(size), np.empty((size, animals))
+    for base, members in families.items():
+        trees = [product(design.split(design.trees[k])[1]) for k in members]
+        moderators = evaluate(trees, properties, animals).T
+        pooled = pool(estimates[:, base], variances[:, base], moderators)
+        params[members], dof[members], between[base] = pooled.params, pooled.dof, pooled.between
+        se[members], influence[members] = np.sqrt(np.diag(pooled.covariance)), pooled.influence
+    # Terms are pooled one at a time, so their correlation comes from the animals' residuals.
+    length = np.linalg.norm(influence, axis=1, keepdims=True)
+    influence /= np.where(length > 0, length, 1)
+    correlation = influence @ influence.T
+    np.fill_diagonal(correlation, 1)
+    return params, correlation * np.outer(se, se), dof, between
+
+
+def _note_losses(
+    problem: Problem, bases: list[int], collinear: np.ndarray, runaway: np.ndarray
+) -> None:
+    animals = np.array(problem.animals)
+    reasons = {"never had a choice in it": collinear, "is separated by it": runaway}
+    for position, k in enumerate(bases):
+        for reason, lost in reasons.items():
+            if lost[:, position].any():
+                problem.data.note(
+                    f"{problem.design.names[k]} is left out for each animal that {reason}: "
+                    f"{listing(animals[lost[:, position]], 30)}."
+                )

@@ -1,0 +1,1 @@
+"""From choices and a formula to a design matrix: sampling, screening and coding."""

@@ -1,0 +1,173 @@
+"""Finding the values of a formula's variables: in the landscape, the clock or the table."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geossf.availability.choices import OBSERVED_ONLY, Choices
+from geossf.errors import InputError, unknown
+from geossf.landscape.clock import TIME_TERMS, TOD_LEVELS, time_terms
+from geossf.landscape.landscape import Landscape
+from geossf.landscape.places import Points, Segments
+from geossf.models.terms.program import Variable
+
+AVAILABLE = "_available"
+
+
+def full_name(name: str, choices: Choices, land: Landscape | None) -> str:
+    """In a step model, a bare layer name means its `_end`."""
+    if name in choices.rows:
+        return name
+    in_landscape = land is not None and name in land and "x2_" in choices.rows
+    return f"{name}_end" if in_landscape or f"{name}_end" in choices.rows else name
+
+
+def gather(names: Iterable[str], choices: Choices, land: Landscape | None) -> dict[str, Variable]:
+    """The variables of these names. Shares of classes come as `cover_along[forest]`, and so on."""
+    variables: dict[str, Variable] = {}
+    sampled, clock = [], []
+    for name in names:
+        own = [column for column in choices.rows if name in (column, column.partition("[")[0])]
+        if own:
+            variables |= {column: from_column(choices.rows[column], column) for column in own}
+        elif land is not None and land.resolve(name):
+            sampled.append(name)
+        elif name in TIME_TERMS:
+            clock.append(name)
+        elif name.partition("[")[0].endswith(AVAILABLE) and name not in choices.strata:
+            variables |= _mean_availability(name, choices, land)
+        elif name in choices.strata and not name.endswith(OBSERVED_ONLY):
+            variables |= _for_strata({name: from_column(choices.strata[name], name)})
+        else:
+            raise _not_found(name, choices, land)
+    if clock:
+        variables |= _for_strata(from_clock(clock, choices.origins()))
+    if land is not None:
+        variables |= _from_landscape(sampled, choices, land)
+    return variables
+
+
+def from_column(column: Any, name: str) -> Variable:
+    """Numbers stay numbers. Text becomes classes in alphabetical order, as in R."""
+    column = pd.Series(column, copy=False)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, labels = column.cat.codes.to_numpy(), [str(c) for c in column.cat.categories]
+        return Variable(np.where(codes < 0, np.nan, codes), tuple(labels))
+    if column.dtype == object:
+        column = column.convert_dtypes()
+    if column.dtype.kind in "biuf":
+        return Variable(column.to_numpy(float, na_value=np.nan))
+    if column.dtype.kind in "mM":
+        raise InputError(f"{name} holds times, which a formula cannot use. Try hour_ or doy_.")
+    codes, values = pd.factorize(column)
+    labels = [str(value) for value in values]
+    if len(labels) > 30 and pd.to_numeric(pd.Series(labels), errors="coerce").notna().mean() > 0.5:
+        raise InputError(f"{name} holds numbers as text. Convert it with pandas.to_numeric.")
+    ordered = sorted(labels, key=str.casefold)
+    position = {label: float(k) for k, label in enumerate(ordered)}
+    return Variable(np.array([*map(position.get, labels), np.nan])[codes], tuple(ordered))
+
+
+def from_clock(names: list[str], points: Points) -> dict[str, Variable]:
+    return {
+        name: Variable(values, TOD_LEVELS if name == "tod_" else None)
+        for name, values in time_terms(names, points).items()
+    }
+
+
+def from_layers(
+    land: Landscape, names: list[str], places: Points | Segments
+) -> dict[str, Variable]:
+    """Variables that all have one suffix, at the points or along the segments that it means."""
+    layers = {name: layer_of(land, name) for name in names}
+    if isinstance(places, Segments):
+        sampled = land.along(layers.values(), places, _suffix(land, names[0]))
+    else:
+        sampled = land.at(layers.values(), places)
+    variables = {}
+    for name, layer in layers.items():
+        values, categories = sampled[layer], land[layer].categories
+        if categories is not None and values.ndim == 2:
+            for label, shares in zip(categories, values, strict=True):
+                variables[f"{name}[{label}]"] = Variable(shares)
+        else:
+            variables[name] = Variable(values, categories)
+    return variables
+
+
+def layer_of(land: Landscape, name: str) -> str:
+    return (land.resolve(name) or (name,))[0]
+
+
+def by_suffix(land: Landscape, names: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[_suffix(land, name)].append(name)
+    return groups
+
+
+def _suffix(land: Landscape, name: str) -> str:
+    return name.removeprefix(layer_of(land, name))[1:] or "end"
+
+
+def _from_landscape(names: list[str], choices: Choices, land: Landscape) -> dict[str, Variable]:
+    variables: dict[str, Variable] = {}
+    for suffix, group in by_suffix(land, names).items():
+        timed = any(land[layer_of(land, name)].dated for name in group)
+        if suffix == "start":
+            variables |= _for_strata(from_layers(land, group, choices.origins()))
+        else:
+            places = choices.destinations if suffix == "end" else choices.segments
+            variables |= from_layers(land, group, places(timed=timed))
+    return variables
+
+
+def _mean_availability(name: str, choices: Choices, land: Landscape | None) -> dict[str, Variable]:
+    """`forest_available`: each animal's mean over its available rows, or its share of a class."""
+    stem = name.partition("[")[0]
+    source = full_name(stem.removesuffix(AVAILABLE), choices, land)
+    found = gather([source], choices, land)
+    if source not in found or found[source].per_stratum:
+        raise InputError(f"{name} needs a layer that is sampled where {choices.units[1]} end.")
+    values, categories, _ = found[source]
+    known = ~np.isnan(values) & ~choices.case
+    animal, weight = choices.per_row(choices.animal)[known], choices.weight[known]
+
+    def mean(amounts: np.ndarray) -> Variable:
+        sums = [np.bincount(animal, w, len(choices.animals)) for w in (weight * amounts, weight)]
+        with np.errstate(invalid="ignore"):
+            return Variable((sums[0] / sums[1])[choices.animal], per_stratum=True)
+
+    if categories is None:
+        return {stem: mean(values[known])}
+    shares = {f"{stem}[{label}]": k for k, label in enumerate(categories)}
+    if name not in (stem, *shares):
+        raise unknown("class", name, shares)
+    return {key: mean(values[known] == k) for key, k in shares.items() if name in (stem, key)}
+
+
+def _for_strata(variables: dict[str, Variable]) -> dict[str, Variable]:
+    return {
+        name: Variable(np.array(values, float), categories, per_stratum=True)
+        for name, (values, categories, _) in variables.items()
+    }
+
+
+def _not_found(name: str, choices: Choices, land: Landscape | None) -> InputError:
+    columns = [str(column) for column in (*choices.rows, *choices.strata)]
+    if name in columns:
+        return InputError(
+            f"{name} is a column of the steps, so it is known only for the observed step, and "
+            "not for its controls. Pass a landscape that has this layer. For a property of the "
+            f"moment, such as temperature, use {name.rpartition('_')[0]}_start."
+        )
+    if land is None:
+        error = unknown("column", name, columns)
+        return InputError(f"{error} If it is a layer, pass the landscape too.")
+    base, _, suffix = name.rpartition("_")
+    layer = base if f"_{suffix}" in (*OBSERVED_ONLY, "_start") else name
+    own = [c for c in columns if not c.endswith("_")]
+    return unknown("layer or column", layer, [*land, *own])

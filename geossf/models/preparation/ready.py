@@ -1,0 +1,142 @@
+"""A user's own table of used and available rows, as `Choices`."""
+
+import numpy as np
+import pandas as pd
+
+from geossf.availability.choices import Choices
+from geossf.dropped import Dropped
+from geossf.errors import InputError, unknown
+from geossf.landscape.clock import TIME_TERMS
+from geossf.landscape.extraction import extract
+from geossf.landscape.landscape import Landscape
+from geossf.models.preparation.covariates import AVAILABLE, from_column
+from geossf.models.terms.expressions import SHORTHANDS, nodes
+from geossf.models.terms.formula import Formula
+from geossf.numerics.centring import count
+from geossf.numerics.compiled import Bools, Ints
+from geossf.tracks.fixes import utc_times
+
+_TRUTH = {"1": True, "true": True, "t": True, "0": False, "false": False, "f": False}
+
+
+def step_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) -> Choices:
+    """Choices whose strata are the table's steps, each with one used row."""
+    keys = list(formula.strata or ["step_id_"])
+    choices = as_choices(_with_movement(table, formula), formula, keys, land)
+    used = count(choices.case, choices.offsets)
+    if used.max() > 1:
+        stratum = choices.strata.iloc[used.argmax()]
+        raise InputError(
+            f"The stratum {', '.join(f'{key} = {stratum[key]}' for key in keys)} has {used.max()} "
+            "used rows, and a step has one. If step ids restart for each animal or burst, name "
+            "those columns too, as in strata(id_, burst_, step_id_)."
+        )
+    choices.dropped.add("strata with no used step", (used == 0).sum())
+    keep = choices.per_row(used > 0)
+    still = from_column(choices.rows["sl_"], "sl_").values == 0 if "sl_" in choices.rows else ~keep
+    keep = choices.surviving(keep, still, "of length zero", choices.dropped)
+    return choices if keep.all() else choices.take(keep)
+
+
+def as_choices(
+    table: pd.DataFrame, formula: Formula, keys: list[str], land: Landscape | None
+) -> Choices:
+    """The table's rows in order of animal, time and stratum. `keys` identify a stratum."""
+    if table.empty:
+        raise InputError("The table has no rows.")
+    group = formula.group or ("id_" if "id_" in table else None)
+    animal, names = _codes(table, [group]) if group else (np.zeros(len(table), int), ["all"])
+    stratum = _codes(table, keys)[0] if keys else animal
+    first = np.empty(stratum.max() + 1, np.int64)
+    first[stratum[::-1]] = np.arange(len(table))[::-1]
+    if (animal != animal[first][stratum]).any():
+        raise InputError(
+            f"Rows of several animals share one {', '.join(keys)}. If ids restart for each "
+            f"animal, write strata({group}, {', '.join(keys)})."
+        )
+    strata = pd.DataFrame({key: table[key].array.take(first) for key in keys})
+    strata["id_"] = np.asarray(names, object)[animal[first]]
+    by = [animal[first]]
+    if "t1_" in table:
+        strata["t1_"] = utc_times(table["t1_"].iloc[first]).array
+        by.insert(0, strata["t1_"].values)
+    order = np.lexsort(by)
+    rank = np.argsort(order)[stratum]
+    rows = np.argsort(rank, kind="stable") if (np.diff(rank) < 0).any() else slice(None)
+
+    table = _with_covariates(table, formula, land)
+    columns = {str(name): table[name].array[rows] for name in table}
+    return Choices(
+        strata.take(order).reset_index(drop=True),
+        np.concatenate([[0], np.cumsum(np.bincount(rank))]),
+        columns | {"case_": _case(table, formula.response)[rows]},
+        None,
+        "table",
+        dropped=Dropped(),
+    )
+
+
+def _codes(table: pd.DataFrame, keys: list[str]) -> tuple[Ints, list[str]]:
+    """A number for each combination of these columns, and the values of the last column."""
+    codes = np.zeros(len(table), np.int64)
+    for key in keys:
+        if key not in table:
+            raise unknown("column", key, table.columns)
+        own, values = pd.factorize(table[key], sort=True)
+        if own.min() < 0:
+            raise InputError(f"{key} is empty in {(own < 0).sum():,} rows of the table.")
+        codes = pd.factorize(codes * len(values) + own, sort=True)[0] if codes.any() else own
+    return codes, [str(value) for value in values]
+
+
+def _case(table: pd.DataFrame, response: str) -> Bools:
+    if response not in table:
+        raise unknown("column", response, table.columns)
+    codes, values = pd.factorize(table[response], use_na_sentinel=False)
+    words = [str(value).strip().lower().removesuffix(".0") for value in values]
+    if odd := [value for value, word in zip(values, words, strict=True) if word not in _TRUTH]:
+        raise InputError(
+            f"{response} must be 1 or TRUE for used rows and 0 or FALSE for the rest, but it "
+            f"holds {odd[0]!r}."
+        )
+    case = np.array([_TRUTH[word] for word in words])[codes]
+    if case.all() or not case.any():
+        raise InputError(f"{response} is {values[0]} in every row: there is nothing to compare.")
+    return case
+
+
+def _with_covariates(table: pd.DataFrame, formula: Formula, land: Landscape | None) -> pd.DataFrame:
+    """The table with whatever the formula needs from the landscape. Its own columns stand."""
+    have = {str(name).partition("[")[0] for name in table}
+    needed = dict.fromkeys(
+        name.partition("[")[0].removesuffix(AVAILABLE) for name in formula.variables
+    )
+    missing = [name for name in needed if not {name, f"{name}_end"} & have]
+    names = [n for n in missing if n in TIME_TERMS or (land is not None and land.resolve(n))]
+    return extract(table, land or {}, names) if names else table
+
+
+def _with_movement(table: pd.DataFrame, formula: Formula) -> pd.DataFrame:
+    """The table with `sl_` and `ta_`, where it has only `log_sl_` or `cos_ta_`."""
+    used = [node for tree in formula.trees for node in nodes(tree)]
+    only_cosines = used.count(("var", "ta_")) == used.count(SHORTHANDS["cos_ta_"])
+    for shorthand, name, forward, back in (
+        ("log_sl_", "sl_", np.log, np.exp),
+        ("cos_ta_", "ta_", np.cos, np.arccos),
+    ):
+        if shorthand not in table:
+            continue
+        given = pd.to_numeric(table[shorthand], errors="coerce")
+        with np.errstate(all="ignore"):
+            if name not in table and (name == "sl_" or only_cosines):
+                table = table.assign(**{name: back(given)})
+            if name not in table or shorthand not in formula.text:
+                continue
+            meant = forward(pd.to_numeric(table[name], errors="coerce"))
+        differs = ((given - meant).abs() > 1e-3) | (given.notna() & meant.isna())
+        if differs.mean() > 0.05:
+            raise InputError(
+                f"In a formula, {shorthand} means {forward.__name__}({name}), but the table's "
+                f"{shorthand} holds something else. Give that column another name."
+            )
+    return table

@@ -1,0 +1,115 @@
+"""Relative selection strength, between stated covariates and over a map."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from geossf.errors import InputError, listing
+from geossf.landscape.landscape import Landscape
+from geossf.landscape.places import Points, Segments
+from geossf.models.preparation.covariates import by_suffix, from_layers, layer_of
+from geossf.models.results.intervals import half_width, weighted
+from geossf.models.terms.design import MOVEMENT, Design
+from geossf.models.terms.expressions import names_in
+from geossf.models.terms.program import Variable
+from geossf.numerics.compiled import Floats
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+    from geossf.models.results.fit import Fit
+
+_CELLS_AT_ONCE = 500_000
+
+
+def log_rss(fit: "Fit", x1: Any, x2: Any, animal: Any) -> pd.DataFrame:
+    index = fit.animal_index(animal)
+    first, second = (fit.design.matrix(fit.design.read(x), index) for x in (x1, x2))
+    if 1 not in (sizes := {first.shape[1], second.shape[1]}) and len(sizes) > 1:
+        raise InputError(f"x2 needs one row or as many as x1; they have {sorted(sizes)}.")
+    if not np.isfinite(difference := first - second).all():
+        raise InputError(
+            "The model has no estimate at some of these values: a term is undefined there, as "
+            "log(0) is, or they fall in a class that was left out. See the notes of the summary."
+        )
+    return contrast(difference, *fit.coefficients_of(index))
+
+
+def contrast(weights: Floats, params: Floats, covariance: Floats, dof: Floats) -> pd.DataFrame:
+    """Weighted sums of coefficients, one for each column of `weights`, with 95% intervals."""
+    involved = weights != 0
+    se = np.sqrt((weights * (np.nan_to_num(covariance) @ weights)).sum(axis=0).clip(0))
+    se[involved[np.isnan(np.diag(covariance))].any(axis=0)] = np.nan
+    estimate = weighted(weights.T, params)
+    reach = half_width(se, np.where(involved, dof[:, None], np.inf).min(axis=0))
+    return pd.DataFrame(
+        {"log_rss": estimate, "se": se, "lower": estimate - reach, "upper": estimate + reach}
+    )
+
+
+def selection_map(
+    fit: "Fit", landscape: Any, animal: Any, time: Any, values: Mapping[str, Any]
+) -> "DataArray":
+    from geossf.landscape.maps import centres  # brings in xarray
+
+    design, index = fit.design, fit.animal_index(animal)
+    given = design.read(values, ["_end", "_start"])
+    if any(len(variable.values) > 1 for variable in given.values()):
+        raise InputError("A map takes one value for each covariate that you fix.")
+    land, names = _mapped(fit, landscape, given)
+    grid = land.grid(dict.fromkeys(layer_of(land, name) for name in names))
+    params = fit.coefficients_of(index)[0]
+    baseline = np.nan_to_num(params) @ design.matrix(given, index, guarded=False)[:, 0]
+    selection = np.empty(grid.shape, np.float32)
+    rows = max(1, _CELLS_AT_ONCE // grid.shape[1])
+    for top in range(0, len(selection), rows):
+        cells = _at_time(centres(grid[top : top + rows]), time)
+        columns = design.matrix(habitat_at(design, land, names, cells) | given, index)
+        with np.errstate(over="ignore", invalid="ignore"):
+            selection[top : top + rows].flat[:] = np.exp(weighted(columns.T, params) - baseline)
+    return grid.copy(data=selection).rename("selection")
+
+
+def habitat_at(
+    design: Design, land: Landscape, names: list[str], points: Points
+) -> dict[str, Variable]:
+    """Covariates at points, where a step has no length: `name_along` is the value there."""
+    variables: dict[str, Variable] = {}
+    for suffix, group in by_suffix(land, names).items():
+        places = points if suffix == "end" else Segments(points, points)
+        variables |= from_layers(land, group, places)
+    shares = [name for name in design.covariates if name.partition("[")[0] in names]
+    absent = {name: Variable(np.zeros(1)) for name in shares if "[" in name}
+    if missing := [name for name in shares if name not in absent | variables]:
+        raise InputError(f"{listing(missing)} holds classes here, but the model has a number.")
+    return absent | variables
+
+
+def _mapped(
+    fit: "Fit", landscape: Any, given: Mapping[str, Variable]
+) -> tuple[Landscape, list[str]]:
+    """The landscape, and the covariates that come from it."""
+    read = [n for n in names_in(*fit.design.trees, *fit.design.guards) if n not in MOVEMENT]
+    habitat = [n for n in read if fit.design.covariates[n].varies and n not in given]
+    names = list(dict.fromkeys(name.partition("[")[0] for name in habitat))
+    if not names:
+        raise InputError("There is nothing to map: no term of the model depends on a layer.")
+    land = fit.landscape if landscape is None else Landscape(landscape)
+    if land is None or (missing := [name for name in names if not land.resolve(name)]):
+        raise InputError(
+            f"The map needs a layer for {listing(names if land is None else missing)}. "
+            "Pass a landscape that has it, or fix its value by name."
+        )
+    return land, names
+
+
+def _at_time(points: Points, time: Any) -> Points:
+    if time is None:
+        return points
+    try:
+        moment = pd.to_datetime(time, utc=True, format="ISO8601").to_datetime64()
+    except (ValueError, TypeError):
+        raise InputError(f"time= takes a date such as '2020-06-21 12:00', not {time!r}.") from None
+    return Points(points.x, points.y, points.crs, np.full(len(points), moment))

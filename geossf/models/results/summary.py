@@ -1,0 +1,183 @@
+"""A fit in words and tables, for a reader who has not seen the manual."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geossf.errors import listing
+from geossf.models.results import animals, movement
+from geossf.models.terms.design import MOVEMENT
+from geossf.models.terms.expressions import names_in
+from geossf.text import Text, aligned, interval, number, p_text, paragraph, titled
+from geossf.tracks.durations import SECOND, spelled
+
+if TYPE_CHECKING:
+    from geossf.models.results.fit import Fit
+
+TITLES = {
+    "issa": "Integrated step selection analysis (iSSA)",
+    "ssf": "Step selection function (SSF)",
+}
+_ROUTES = {
+    "mixed": "a mixed model (Laplace approximation), with t on the number of animals. A term "
+    "without a random slope is taken to be the same in all of them",
+    "two-stage": "each animal is fitted alone, and they are combined by random-effects "
+    "meta-analysis (Paule-Mandel, with Hartung-Knapp intervals)",
+}
+_MOST_ANIMALS = 12
+
+
+def summarise(fit: "Fit") -> Text:
+    notes = list(fit.notes)
+    sections = [
+        [TITLES[fit.kind], "=" * len(TITLES[fit.kind]), *_overview(fit)],
+        list(_coefficients(fit)),
+        list(_variation(fit)),
+        list(_kernels(fit, notes)),
+        titled("Left out", aligned([(f"{n:,}", why) for why, n in fit.dropped.items()], "><")),
+        titled("Notes", [paragraph(note, "  - ") for note in notes]),
+    ]
+    return Text("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def comparison(fit: "Fit") -> str:
+    """What was compared with what."""
+    study = fit.study
+    used, available = study.units
+    each = f"{study.available / fit.nobs:.3g}"
+    if study.method == "table":
+        return f"each observed step with the {available} of its stratum in your table ({each} each)"
+    lengths, angles = (type(part).__name__ for part in next(iter(fit.kernels.values())).parts)
+    how = "on a lattice over" if study.method == "lattice" else "drawn at random from"
+    return (
+        f"each observed {used[:-1]} with {each} {available} from the same start, {how} its "
+        f"animal's tentative kernel ({lengths} lengths, {angles} turns)"
+    )
+
+
+def whom(fit: "Fit") -> str:
+    """Whom the intervals are about, and how they were made."""
+    estimates = fit.estimates
+    if estimates.variation is not None:
+        return (
+            "95%, about the population that these animals come from: "
+            + _ROUTES[estimates.variation.route]
+        )
+    freedom = f"t with {estimates.clusters - 1} degrees of freedom"
+    these = "this animal" if len(fit.study.animals) == 1 else "these animals"
+    return {
+        "animal": "95%, about the population that these animals come from: a jackknife that "
+        f"leaves out one animal at a time, {freedom} (cov='animal')",
+        "time": f"95%, about {these} only: a jackknife over {estimates.clusters} stretches of "
+        f"time, {freedom} (cov='time')",
+        "model": f"95%, about {these} only: model-based, taking {fit.study.units[0]} as "
+        "independent (cov='model')",
+    }[estimates.cov]
+
+
+def _overview(fit: "Fit") -> Iterator[str]:
+    study = fit.study
+    used, available = study.units
+    every = f" of {spelled(round(study.every / 60) * 60 * SECOND or SECOND)}" if study.every else ""
+    herd = f"{len(study.animals):,} animal{'s' * (len(study.animals) > 1)}"
+    counts = listing((f"{name}: {n:,}" for name, n in study.animals.items()), 8)
+    facts = {
+        "Formula": " ".join(fit.formula.split()),
+        "Data": f"{fit.nobs:,} {used}{every} and {study.available:,} {available}, from {herd} "
+        f"({counts})",
+        "Compared": comparison(fit),
+        "Intervals": whom(fit),
+        "Fit": f"log-likelihood {fit.llf:,.2f}, AIC {fit.aic:,.2f}, "
+        f"{fit.estimates.parameters} parameters",
+    }
+    for label, text in facts.items():
+        yield paragraph(text, f"{label:<11}")
+
+
+def _coefficients(fit: "Fit") -> Iterator[str]:
+    design, table, units = fit.design, fit.table(), fit.study.per
+    moving = np.array(
+        [bool({*names_in(t)} & {*MOVEMENT}) and not design.reads_habitat(t) for t in design.trees]
+    )
+    groups = {"Habitat selection": ~moving, "Movement": moving}
+    rows: list[Sequence[str]] = []
+    for title, members in groups.items():
+        if members.any():
+            rss = ["RSS", "per"] if members is not moving else ["", ""]
+            rows += [[""] * 7] * bool(rows) + [[title, "estimate", "se", "95% interval", "p", *rss]]
+        for k in np.flatnonzero(members):
+            term, estimate, se, lower, upper, p, _ = table.iloc[k]
+            rss = [number(np.exp(min(estimate * units[k], 700))), f"{units[k]:g}"]
+            cells = [number(estimate), number(se), interval(lower, upper), p_text(p)]
+            rows.append([f"  {term}", *cells, *(["", ""] if moving[k] else rss)])
+    yield from aligned(rows, "<>>>>>>", indent="")
+    yield ""
+    yield paragraph(" ".join(_legend(fit, moving)))
+
+
+def _legend(fit: "Fit", moving: np.ndarray) -> Iterator[str]:
+    covariates = fit.design.covariates
+    if not moving.all():
+        yield (
+            "RSS is relative selection strength: how many times as likely a place is to be chosen "
+            "when the term is higher by 'per', all else being equal."
+        )
+    if references := [f"'{c.levels[0]}' for {name}" for name, c in covariates.items() if c.levels]:
+        yield f"Classes are compared with {listing(references)}."
+    if any(name.endswith(("_start", "_end")) for name in covariates):
+        yield "_end is where a step ends (selection); _start is where it starts (movement)."
+    if moving.any():
+        yield "Movement terms adjust the tentative kernel: sl_ is length (m), ta_ the turn."
+    if fit.estimates.own.any() and len(fit.study.animals) > 1:
+        own = listing(np.array(fit.design.names)[fit.estimates.own])
+        yield f"Each animal has its own {own}; shown is their mean."
+
+
+def _variation(fit: "Fit") -> Iterator[str]:
+    if fit.estimates.variation is None:
+        return
+    yield "Differences among animals, as the SD of their slopes"
+    if fit.estimates.variation.route == "mixed":
+        rows = [["", "SD", "95% interval"]]
+        for term, (sd, lower, upper) in fit.random_sd.iterrows():
+            rows.append([str(term), number(sd, 3), interval(lower, upper)])
+        yield from aligned(rows, "<>>")
+    else:
+        rows = [["", "SD", "share of the scatter (I²)", "animals"]]
+        for each in fit.population.dropna(subset="sd").itertuples():
+            if each.term in fit.design.names:
+                rows.append([each.term, number(each.sd, 3), f"{each.i2:.0%}", str(each.animals)])
+        yield from aligned(rows, "<>>>")
+
+
+def _kernels(fit: "Fit", notes: list[str]) -> Iterator[str]:
+    if not fit.kernels:
+        return
+    corrected, more = movement.correct(fit, {})
+    notes += more
+    table = movement.as_table(corrected)
+    names = movement.parameters(table)
+    adjusted = bool({*MOVEMENT} & {*fit.design.covariates})
+    if not adjusted:
+        notes.append("With no movement terms, selection is biased. fit_issa corrects that.")
+
+    def cell(row: Any, name: str) -> str:
+        tentative = number(row[f"{name}_tentative"], 3)
+        return f"{tentative} -> {number(row[name], 3)}" if adjusted else tentative
+
+    shown = table.head(_MOST_ANIMALS).to_dict("records")
+    rows = [["", *names], *([row["id_"], *(cell(row, name) for name in names)] for row in shown)]
+    if len(table) > len(shown):
+        rows.append([f"{len(table) - len(shown)} more", *["..."] * len(names)])
+    if adjusted and len(table) > 2 and fit.study.method != "table":
+        typical = animals.typical_kernel(fit, corrected).set_index("term")
+        typical = typical.reindex(names).astype(float)
+        rows.append(["population", *(number(value, 3) for value in typical["estimate"])])
+        rows.append(["95% interval", *map(interval, typical["lower"], typical["upper"])])
+    yield "Movement kernel, " + (
+        "tentative -> corrected for selection, at mean covariates; see movement() for others"
+        if adjusted
+        else "tentative"
+    )
+    yield from aligned(rows, "<" + ">" * len(names))

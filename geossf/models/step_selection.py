@@ -1,0 +1,140 @@
+"""Step selection functions, plain and integrated."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from geossf.availability.choices import Choices
+from geossf.availability.controls import control_steps
+from geossf.availability.distributions import Distribution, family, read_tentative
+from geossf.errors import InputError
+from geossf.landscape.landscape import Landscape
+from geossf.models.fitting import fit_choices
+from geossf.models.preparation.ready import step_choices
+from geossf.models.results.fit import Fit
+from geossf.models.terms.formula import Formula, parse_formula
+
+
+def fit_issa(
+    formula: str,
+    data: Any,
+    landscape: Any = None,
+    *,
+    cov: str | None = None,
+    n: int | None = None,
+    lengths: str | None = None,
+    angles: str | None = None,
+    method: str | None = None,
+    exclude: Any = None,
+    seed: int | None = None,
+    tentative: Any = None,
+) -> Fit:
+    """Fit an integrated step selection analysis: habitat selection and movement together.
+
+    Parameters
+    ----------
+    formula
+        As in R, such as "elevation_end + forest_end + sl_:forest_start". The terms of the step
+        distributions (`sl_`, `log(sl_)` and `cos(ta_)` by default) are added where missing.
+    data
+        Steps, `Choices` from `control_steps`, or a ready table with `case_` and `step_id_`.
+    landscape
+        A `Landscape`, or anything that makes one. Only the layers in the formula are read.
+    cov
+        Whom the intervals are about. "animal", the default with three or more animals, is about
+        their population. "model", the default otherwise, treats steps as independent, as
+        `survival::clogit` does. "time" treats only long stretches of time as independent.
+    n, lengths, angles, method, exclude, seed
+        As in `control_steps`, when `data` is steps.
+    tentative
+        For a ready table, the kernel that its controls came from: `Choices.tentative`, or a dict
+        such as `dict(shape=2, scale=150, kappa=0.5)`. `movement()` needs it.
+
+    References
+    ----------
+    Avgar, Potts, Lewis and Boyce (2016), Methods in Ecology and Evolution 7:619-630.
+    """
+    options = dict(n=n, lengths=lengths, angles=angles, method=method, exclude=exclude, seed=seed)
+    return _fit("issa", formula, data, landscape, cov, tentative, options)
+
+
+def fit_ssf(
+    formula: str,
+    data: Any,
+    landscape: Any = None,
+    *,
+    cov: str | None = None,
+    n: int | None = None,
+    lengths: str | None = None,
+    angles: str | None = None,
+    method: str | None = None,
+    exclude: Any = None,
+    seed: int | None = None,
+    tentative: Any = None,
+) -> Fit:
+    """Fit a step selection function: `fit_issa` with no movement terms added.
+
+    Observed steps have been shaped by selection already, so without movement terms the selection
+    coefficients are biased, usually towards zero. Prefer `fit_issa`.
+
+    References
+    ----------
+    Fortin, Beyer, Boyce, Smith, Duchesne and Mao (2005), Ecology 86:1320-1330.
+    """
+    options = dict(n=n, lengths=lengths, angles=angles, method=method, exclude=exclude, seed=seed)
+    return _fit("ssf", formula, data, landscape, cov, tentative, options)
+
+
+def _fit(
+    kind: str,
+    text: str,
+    data: Any,
+    landscape: Any,
+    cov: str | None,
+    tentative: Any,
+    options: dict[str, Any],
+) -> Fit:
+    formula = parse_formula(text)
+    land = None if landscape is None else Landscape(landscape)
+    options = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(data, Choices | pd.DataFrame):
+        raise InputError(
+            f"The second argument is steps, Choices or a table; got a {type(data).__name__}."
+        )
+    if isinstance(data, pd.DataFrame) and (formula.response in data or "geometry" not in data):
+        choices = step_choices(data, formula, land)
+        if tentative is not None:
+            choices = replace(choices, kernels=read_tentative(tentative, choices.animals))
+        names = options.pop("lengths", "gamma"), options.pop("angles", "vonmises")
+    else:
+        _check_own_table(formula, tentative)
+        choices = data if isinstance(data, Choices) else control_steps(data, **options)
+        options, names = options if isinstance(data, Choices) else {}, ("", "")
+    if options:
+        raise InputError(
+            f"These data have their controls already, so {', '.join(options)} would do nothing. "
+            "Pass the option to control_steps, or fit the steps themselves."
+        )
+    families = _families(choices, *names) if kind == "issa" else []
+    return fit_choices(kind, formula, choices, land, cov, families)
+
+
+def _check_own_table(formula: Formula, tentative: Any) -> None:
+    if tentative is not None:
+        raise InputError("tentative= is for a ready table. Steps get a kernel fitted to them.")
+    if formula.response != "case_":
+        raise InputError(f"The left side is '{formula.response}'. For steps it is case_, or empty.")
+    if "step_id_" not in (formula.strata or ["step_id_"]) or formula.group not in (None, "id_"):
+        raise InputError("In these data the strata are step_id_, and the animals are id_.")
+
+
+def _families(choices: Choices, lengths: str, angles: str) -> list[type[Distribution]]:
+    """The distributions whose terms an iSSA needs, as far as the data have their variables."""
+    if choices.kernels:
+        families = [type(part) for part in next(iter(choices.kernels.values())).parts]
+    else:
+        families = [family(lengths, "sl_"), family(angles, "ta_")]
+    if not (possible := [each for each in families if each.variable in choices.rows]):
+        raise InputError("An iSSA needs the columns sl_ and ta_. Without them, use fit_ssf.")
+    return possible

@@ -1,0 +1,43 @@
+"""An exact sampler of step selection, written apart from geossf so that it can test it."""
+
+import numba
+import numpy as np
+
+
+@numba.njit(cache=True)
+def walk(appeal, rate, cell, start, steps, shape, kappa, mu, seed):
+    """Positions, as metres east and south of the grids' north-west corner.
+
+    A step is drawn from a gamma of `shape` and the `rate` of the cell that it starts in, with a von
+    Mises turn (to the left if `mu` is positive), and is kept in proportion to `exp(appeal)` at its
+    end. Cells whose appeal is NaN are never entered.
+    """
+    np.random.seed(seed)
+    best = np.nanmax(appeal)
+    path = np.empty((steps + 1, 2))
+    path[0] = start
+    heading = np.random.uniform(-np.pi, np.pi)
+    for step in range(steps):
+        x, y = path[step]
+        while True:
+            length = np.random.gamma(shape, 1 / rate[int(y / cell), int(x / cell)])
+            toward = heading + np.random.vonmises(mu + np.pi * (kappa < 0), abs(kappa))
+            to_x, to_y = x + length * np.cos(toward), y - length * np.sin(toward)
+            inside = 0 <= to_x < cell * appeal.shape[1] and 0 <= to_y < cell * appeal.shape[0]
+            if (
+                inside
+                and np.log(np.random.random()) < appeal[int(to_y / cell), int(to_x / cell)] - best
+            ):
+                break
+        path[step + 1], heading = (to_x, to_y), toward
+    return path
+
+
+def field(rng, shape, size, roughness=3.0):
+    """A random surface of mean 0 and SD 1, with features about `size` cells across."""
+    frequency = np.hypot(*np.meshgrid(np.fft.rfftfreq(shape[1]), np.fft.fftfreq(shape[0])))
+    spectrum = np.fft.rfft2(rng.normal(size=shape)) / (1 + (frequency * size) ** 2) ** (
+        roughness / 2
+    )
+    surface = np.fft.irfft2(spectrum, shape)
+    return (surface - surface.mean()) / surface.std()
