@@ -1,0 +1,169 @@
+"""Named layers, and the one way to sample them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from geossf.errors import InputError, listing, unknown
+from geossf.landscape import recipes
+from geossf.landscape.discovery import as_layer, layers_in
+from geossf.landscape.layer import LINE_STATISTICS, Layer, naming
+from geossf.landscape.places import Points, Segments
+from geossf.numerics.compiled import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataArray
+
+SUFFIXES = ("start", "end", *LINE_STATISTICS)
+
+
+class Landscape(Mapping[str, Layer]):
+    """The covariates of a study, by name. Each layer keeps its own grid and CRS.
+
+    Parameters
+    ----------
+    source : folder, file, xarray.Dataset, dict or Landscape
+        A file gives a layer named after it, or one for each band or variable. A vector file gives
+        the distance to its features. A dict maps names to files, DataArrays, GeoDataFrames, or
+        layers made by `gs.layers`.
+    """
+
+    _layers: dict[str, Layer]
+
+    def __init__(self, source: Any) -> None:
+        self._layers = source._layers if isinstance(source, Landscape) else layers_in(source)
+
+    def __getitem__(self, name: str) -> Layer:
+        if name not in self._layers:
+            raise unknown("layer", name, self._layers)
+        with naming(name):  # opened here, where its name is known
+            _ = self._layers[name].categories
+        return self._layers[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._layers
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._layers else default
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layers)
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self), default=0)
+        lines = [f"Landscape of {len(self)} layer{'s' * (len(self) != 1)}"]
+        for name, layer in self._layers.items():
+            try:
+                lines.append(f"  {name:<{width}}  {layer.describe()}")
+                if layer.categories:
+                    classes = [f"{layer.categories[0]} (reference)", *layer.categories[1:]]
+                    lines.append(f"  {'':<{width}}  classes: {listing(classes, 12)}")
+            except InputError as error:
+                lines.append(f"  {name:<{width}}  unusable: {error}")
+        return "\n".join(lines)
+
+    def replace(self, /, **layers: Any) -> Self:
+        """A scenario: the same landscape with other layers under some of its names.
+
+        A name must be there already, so that a misspelt one cannot leave the scenario unchanged.
+        To add layers, write `Landscape({**land, "name": layer})`.
+        """
+        for name in layers.keys() - self._layers.keys():
+            raise unknown("layer to replace called", name, self)
+        changed = {name: as_layer(name, new, self._layers[name]) for name, new in layers.items()}
+        return self._of(self._layers | changed)
+
+    def resolve(self, name: str) -> tuple[str, str | None] | None:
+        """Split `forest_start` into its layer and suffix. None if it is of no layer here."""
+        if name in self:
+            return name, None
+        layer, _, suffix = name.rpartition("_")
+        return (layer, suffix) if layer in self and suffix in SUFFIXES else None
+
+    def at(self, names: Iterable[str], points: Points) -> dict[str, Floats]:
+        """The value of each layer at each point: NaN if missing, an index for a class."""
+        points = replace(points)  # what the layers share lasts for this call only
+        out = {}
+        for name, layer in self._able(names, "at").items():
+            with naming(name):
+                out[name] = layer.at(points)
+        return out
+
+    def along(
+        self, names: Iterable[str], segments: Segments, statistic: str = "along"
+    ) -> dict[str, Floats]:
+        """The mean ("along"), "min" or "max" of each layer on each segment.
+
+        It is NaN if any part of the segment is missing. A layer of classes gives the share of
+        each, with the shape (classes, segments).
+        """
+        if statistic not in LINE_STATISTICS:
+            raise unknown("statistic", statistic, LINE_STATISTICS)
+        segments = Segments(replace(segments.start), replace(segments.end))
+        out = {}
+        for name, layer in self._able(names, statistic).items():
+            with naming(name):
+                out[name] = layer.along(segments, statistic)
+        return out
+
+    def grid(
+        self, names: Iterable[str] | None = None, bounds: Any = None, crs: Any = None
+    ) -> "DataArray":
+        """An empty north-up map: the finest grid of these layers, over the area that all cover.
+
+        `bounds` (west, south, east, north) cuts it further. It is in `crs`, which defaults to
+        that of the finest grid. `maps.centres` gives the points to fill it from.
+        """
+        from geossf.landscape.maps import common_grid, empty_map
+
+        chosen = {name: self[name] for name in (self if names is None else names)}
+        return empty_map(common_grid(chosen, bounds, crs))
+
+    def plot(self, names: Iterable[str] | None = None) -> "Figure":
+        """A map of each layer."""
+        from geossf.landscape.overview import overview
+
+        return overview({name: self[name] for name in (self if names is None else names)})
+
+    def recipe(self, names: Iterable[str], relative_to: Path) -> dict[str, Any]:
+        """Plain JSON from which `from_recipe` makes these layers. None for one held in memory."""
+        return {name: recipes.portable(self[name].recipe(), Path(relative_to)) for name in names}
+
+    @classmethod
+    def from_recipe(cls, recipe: Mapping[str, Any], relative_to: Path) -> Self:
+        """The layers of a recipe, but for those that are None. No file is opened until needed."""
+        layers = {}
+        for name, options in recipe.items():
+            if options is not None:
+                with naming(name):
+                    layers[name] = recipes.build(options, Path(relative_to))
+        return cls._of(layers)
+
+    @classmethod
+    def _of(cls, layers: dict[str, Layer]) -> Self:
+        landscape = cls.__new__(cls)
+        landscape._layers = layers
+        return landscape
+
+    def _able(self, names: Iterable[str], statistic: str) -> dict[str, Layer]:
+        layers = {name: self[name] for name in ([names] if isinstance(names, str) else names)}
+        for name, layer in layers.items():
+            if statistic not in layer.statistics:
+                asked = "value at a point" if statistic == "at" else f"{name}_{statistic}"
+                offered = listing(f"{name}_{suffix}" for suffix in suffixes_of(layer))
+                raise InputError(
+                    f"Layer '{name}' ({layer.describe()}) has no {asked}. "
+                    f"For steps it gives {offered}.{getattr(layer, 'advice', '')}"
+                )
+        return layers
+
+
+def suffixes_of(layer: Layer) -> list[str]:
+    """The suffixes that a layer can take in a table of steps."""
+    gives = layer.statistics
+    return [each for each in SUFFIXES if (each if each in LINE_STATISTICS else "at") in gives]

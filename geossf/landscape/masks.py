@@ -1,0 +1,59 @@
+"""Places that an animal cannot reach: open water, cliffs, the far side of a fence."""
+
+from typing import Any
+
+import numpy as np
+
+from geossf.errors import InputError
+from geossf.landscape.discovery import layer_of
+from geossf.landscape.layer import Layer, is_layer, naming
+from geossf.landscape.places import Points
+from geossf.landscape.raster import Raster, Reading
+from geossf.landscape.vectors import Distance, Polygons
+from geossf.numerics.compiled import Bools
+
+
+class Mask:
+    """What `exclude=` takes, prepared once.
+
+    Parameters
+    ----------
+    exclude : polygons, raster or layer, or a list of them
+        The inside of polygons (a GeoDataFrame or a file) is excluded. So is any place where a
+        raster or layer is not 0; where it is missing, nothing is.
+    """
+
+    def __init__(self, exclude: Any) -> None:
+        if isinstance(exclude, Mask):
+            exclude = exclude.layers
+        with naming("exclude"):
+            several = exclude if isinstance(exclude, list | tuple) else [exclude]
+            self.layers: list[Layer] = [_zero_where_open(each) for each in several]
+
+    def excluded(self, points: Points) -> Bools:
+        """Whether each point is out of bounds."""
+        out = np.zeros(len(points), bool)
+        with naming("exclude"):
+            for layer in self.layers:
+                out |= np.abs(layer.at(points[:])) > 0
+        return out
+
+
+def _zero_where_open(source: Any) -> Layer:
+    layer = source if is_layer(source) else layer_of(source)
+    if isinstance(layer, Distance):  # as any vector file is, until it is told otherwise
+        layer = Polygons(layer.features, None, None, None, None)
+    if isinstance(layer, Raster) and layer.reading.labels is None:
+        if layer.ambiguous or len(layer.categories or ()) > 2:
+            raise InputError(
+                "It looks like a map of classes, nearly all of which would be excluded. "
+                "Give a raster that is 1 where excluded and 0 elsewhere, such as `cover == 11`."
+            )
+        options = layer.band, layer.variable, layer.crs, layer.nodata
+        layer = Raster(layer.source, Reading(False), *options)  # by its codes, whatever its style
+    if layer.categories or "at" not in layer.statistics:
+        raise InputError(
+            f"It is a layer of {'classes' if layer.categories else 'crossings'}. Give polygons, "
+            "or a raster that is 1 where excluded and 0 elsewhere."
+        )
+    return layer

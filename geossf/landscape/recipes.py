@@ -1,0 +1,71 @@
+"""Layers as plain dictionaries, for saved models and analysis files."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geossf import plugins
+from geossf.errors import InputError, unknown
+from geossf.landscape.layer import Layer, is_layer
+from geossf.tracks.projection import as_crs
+
+Recipe = dict[str, Any]
+
+
+def recipe_of(kind: str, source: Any, options: Recipe, crs: Any = None) -> Recipe | None:
+    """The recipe of a built-in layer, without unset options. None if it is only in memory."""
+    if is_layer(source):
+        source = source.recipe()
+        if source is None:
+            return None
+    elif not isinstance(source, Path | list):
+        return None
+    options = options | {"crs": crs and as_crs(crs).srs}
+    plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
+    return {"kind": kind, "source": source} | {k: v for k, v in plain.items() if v is not None}
+
+
+def portable(recipe: Recipe | None, folder: Path) -> Recipe | None:
+    """A recipe with its files as text, relative to a folder."""
+
+    def relative(path: Any) -> str:
+        path = Path(path).parent.resolve() / Path(path).name
+        start = folder.resolve()
+        return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
+
+    return recipe and _with_source(recipe, relative, lambda inner: portable(inner, folder))
+
+
+def build(recipe: Mapping[str, Any], folder: Path) -> Layer:
+    """The layer that a recipe describes. Its `kind` is "raster" unless it says otherwise."""
+    options = _with_source(
+        recipe,
+        lambda path: Path(os.path.normpath(folder.resolve() / Path(path).expanduser())),
+        lambda inner: build(inner, folder),
+    )
+    kind = options.pop("kind", "raster")
+    make = plugins.load("layers", kind)
+    signature = inspect.signature(make)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        for name in options.keys() - signature.parameters.keys():
+            raise unknown(f"{kind} option", name, signature.parameters) from None
+        raise InputError(f"A {kind} layer is {error}.") from None
+    return make(**options)
+
+
+def _with_source(
+    recipe: Mapping[str, Any], file: Callable[[Any], Any], layer: Callable[[Any], Any]
+) -> Recipe:
+    """A copy in which `source`, be it a file, several or another recipe, is converted."""
+    if "source" not in recipe:
+        return dict(recipe)
+    source = recipe["source"]
+    if isinstance(source, Mapping):
+        return {**recipe, "source": layer(source)}
+    return {**recipe, "source": [*map(file, source)] if isinstance(source, list) else file(source)}

@@ -1,0 +1,126 @@
+"""Reading only the tiles that are touched, through one bounded cache."""
+
+from collections.abc import Iterator, Sequence
+from threading import Lock
+from typing import Any, NamedTuple, Protocol
+from uuid import uuid4
+
+import numpy as np
+from cachetools import LRUCache
+
+from geossf.landscape.grid import Grid
+from geossf.numerics.cells import sort_into_tiles
+from geossf.numerics.compiled import Floats, in_threads
+
+CACHE_BYTES = 2**29
+TILE_CELLS = 2**18
+WHOLE_CELLS = 2**24  # a larger raster is never read whole
+_BATCH_CELLS = 2**23
+
+_cache: LRUCache[Any, Floats] = LRUCache(CACHE_BYTES, lambda values: values.nbytes + 500)
+_lock = Lock()
+
+
+class Window(NamedTuple):
+    """A block of rows and columns. `bottom` and `right` are just past it."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    def grown(self, rows: int, columns: int, grid: Grid | None = None) -> "Window":
+        """With a margin; only as far as the grid goes, if one is given."""
+        top, bottom = self.top - rows, self.bottom + rows
+        left, right = self.left - columns, self.right + columns
+        if grid is None:
+            return Window(top, bottom, left, right)
+        return Window(max(top, 0), min(bottom, grid.height), max(left, 0), min(right, grid.width))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Its place in the array of a window around it."""
+        rows = slice(self.top - outer.top, self.bottom - outer.top)
+        return rows, slice(self.left - outer.left, self.right - outer.left)
+
+
+class Cells(Protocol):
+    """Values on a grid, read a window at a time."""
+
+    grid: Grid
+    block: tuple[int, int]  # the rows and columns that are cheapest to read together
+    dtype: type[np.floating]
+
+    def read(self, windows: Sequence[Window]) -> Iterator[Floats]:
+        """A new C-ordered array for each window, with NaN where values are missing."""
+        ...
+
+
+class Tiles:
+    """The cells of one raster, handed out with the places that fall on them."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        self._identity = uuid4().int
+        grid = cells.grid
+        self.whole = Window(0, grid.height, 0, grid.width)
+        rows, columns = (min(cells.block[0], 4096), cells.block[1])
+        columns = min(columns * max(512 // columns, 1), WHOLE_CELLS // rows, grid.width)
+        self.shape = rows * max(TILE_CELLS // (rows * columns), 1), columns
+
+    def touched(
+        self, first: Floats, last: Floats, margin: int = 0
+    ) -> Iterator[tuple[Any, Floats, Floats, Floats]]:
+        """For each tile that segments touch: which do, its values, and their ends on it.
+
+        Which do is `...` if the raster is small enough, for so many places, to be one tile.
+        """
+        grid = self.cells.grid
+        if grid.height * grid.width <= np.clip(256 * first.shape[1], TILE_CELLS, WHOLE_CELLS):
+            yield ..., self.read([self.whole])[0], first, last
+            return
+        found = [(rows, tile.grown(margin, margin, grid)) for rows, tile in self._sort(first, last)]
+        batch = max(_BATCH_CELLS // (self.shape[0] * self.shape[1]), 1)
+        for start in range(0, len(found), batch):
+            groups, windows = zip(*found[start : start + batch], strict=True)
+            for rows, window, values in zip(groups, windows, self.read(windows), strict=True):
+                corner = [[window.left], [window.top]]
+                near = first.take(rows, axis=1) - corner
+                yield (
+                    rows,
+                    values,
+                    near,
+                    near if last is first else last.take(rows, axis=1) - corner,
+                )
+
+    def read(self, windows: Sequence[Window]) -> list[Floats]:
+        """The values of windows. They belong to the cache, and must not be changed."""
+        with _lock:
+            arrays: list[Any] = [_cache.get((self._identity, window)) for window in windows]
+        absent = [i for i, values in enumerate(arrays) if values is None]
+
+        def load(start: int, stop: int) -> None:
+            fresh = self.cells.read([windows[i] for i in absent[start:stop]])
+            for i, values in zip(absent[start:stop], fresh, strict=True):
+                arrays[i] = values
+                with _lock:
+                    _cache[self._identity, windows[i]] = values
+
+        if absent:
+            in_threads(load, len(absent), grain=2)
+        return arrays
+
+    def _sort(self, first: Floats, last: Floats) -> Iterator[tuple[Any, Window]]:
+        grid, (height, width) = self.cells.grid, self.shape
+        down, across = -(-grid.height // height), -(-grid.width // width)
+        counts = np.zeros(down * across, np.int64)
+        sort_into_tiles(first, last, height, width, across, counts, np.empty(0, np.int64))
+        cursor, order = np.cumsum(counts) - counts, np.empty(counts.sum(), np.int64)
+        sort_into_tiles(first, last, height, width, across, cursor, order)
+        for tile in np.flatnonzero(counts).tolist():
+            top, left = tile // across * height, tile % across * width
+            window = Window(top, top + height, left, left + width).grown(0, 0, grid)
+            yield order[cursor[tile] - counts[tile] : cursor[tile]], window

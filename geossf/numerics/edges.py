@@ -1,0 +1,194 @@
+"""Distance, crossing and containment, against a tree of boxes around straight edges.
+
+`edges` has a row `x1 y1 x2 y2 west polygon` for each edge, in leaves of equal size; `west` is
+how far its box reaches. `boxes` has a row `west south east north` for each node: 1 is the root,
+and the children of `k` are `2k` and `2k + 1`. The functions on one point or segment can be
+called from any other compiled loop; their `scratch` has room for a number for each edge.
+"""
+
+import numpy as np
+
+from geossf.numerics.compiled import Floats, Ints, compiled
+
+_LEAF = 8
+
+
+def build_tree(edges: Floats) -> tuple[Floats, Floats]:
+    """The boxes and the sorted edges."""
+    levels = (max(len(edges) - 1, 0) // _LEAF).bit_length()
+    size = -(-len(edges) // 2**levels) * 2**levels
+    middles = np.resize(edges[:, :2] + edges[:, 2:4], (size, 2)).T.copy()
+    order = np.arange(size)
+    for level in range(levels):  # halve each node across its longer side
+        nodes = order.reshape(2**level, -1)
+        x, y = middles[0][nodes], middles[1][nodes]
+        keys = np.where((np.ptp(x, axis=1) > np.ptp(y, axis=1))[:, None], x, y)
+        order = np.take_along_axis(nodes, keys.argpartition(nodes.shape[1] // 2), axis=1).ravel()
+    # Leaves are filled up with edges of NaN, in boxes that hold nothing.
+    low, high = np.full((size, 2), np.inf), np.full((size, 2), -np.inf)
+    low[: len(edges)] = np.minimum(edges[:, :2], edges[:, 2:4])
+    high[: len(edges)] = np.maximum(edges[:, :2], edges[:, 2:4])
+    low[: len(edges), 0] = edges[:, 4]
+    low, high, boxes = low[order], high[order], np.zeros((2 ** (levels + 1), 4))
+    for level in range(levels, -1, -1):
+        low, high = low.reshape(2**level, -1, 2).min(1), high.reshape(2**level, -1, 2).max(1)
+        boxes[2**level : 2 ** (level + 1)] = np.hstack([low, high])
+    return boxes, np.vstack([edges, np.full((size - len(edges), 6), np.nan)])[order]
+
+
+@compiled
+def _squared_gap(boxes: Floats, node: int, x: float, y: float) -> float:
+    dx = max(boxes[node, 0] - x, x - boxes[node, 2], 0.0)
+    dy = max(boxes[node, 1] - y, y - boxes[node, 3], 0.0)
+    return dx * dx + dy * dy
+
+
+@compiled
+def distance(boxes: Floats, edges: Floats, x: float, y: float) -> float:
+    """The distance to the nearest edge."""
+    if not np.isfinite(x + y):
+        return np.nan
+    leaves = len(boxes) // 2
+    each = len(edges) // leaves
+    best, node, waiting = np.inf, 1, 0  # a bit of `waiting` for each level: is a sibling left?
+    while True:
+        if node < leaves:
+            left, right = (
+                _squared_gap(boxes, 2 * node, x, y),
+                _squared_gap(boxes, 2 * node + 1, x, y),
+            )
+            if min(left, right) < best:
+                node, waiting = 2 * node + (right < left), 2 * waiting + (max(left, right) < best)
+                continue
+        else:
+            for e in range((node - leaves) * each, (node - leaves + 1) * each):
+                px, py = x - edges[e, 0], y - edges[e, 1]
+                dx, dy = edges[e, 2] - edges[e, 0], edges[e, 3] - edges[e, 1]
+                t = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
+                squared = (px - t * dx) ** 2 + (py - t * dy) ** 2
+                best = squared if squared < best else best
+        while True:
+            if not waiting:
+                return np.sqrt(best)
+            if waiting & 1:
+                node, waiting = node ^ 1, waiting ^ 1
+                if _squared_gap(boxes, node, x, y) < best:
+                    break
+            else:
+                node, waiting = node >> 1, waiting >> 1
+
+
+@compiled
+def _next_leaf(boxes: Floats, node: int, x1: float, y1: float, x2: float, y2: float) -> int:
+    """The next leaf after `node` whose box meets that of a segment. 0 is first, and last."""
+    west, east, south, north = min(x1, x2), max(x1, x2), min(y1, y2), max(y1, y2)
+    meets = node == 0
+    while True:
+        if meets:
+            node = max(2 * node, 1)
+        else:
+            while node & 1:
+                node >>= 1
+            if not node:
+                return 0
+            node += 1
+        meets = (boxes[node, 0] <= east) & (boxes[node, 2] >= west)
+        meets &= (boxes[node, 1] <= north) & (boxes[node, 3] >= south)
+        if meets and 2 * node >= len(boxes):
+            return node
+
+
+@compiled
+def _insert(scratch: Floats, count: int, value: float) -> None:
+    """Add a value to the first `count` of `scratch`, keeping them in order."""
+    while count and scratch[count - 1] > value:
+        scratch[count] = scratch[count - 1]
+        count -= 1
+    scratch[count] = value
+
+
+@compiled
+def meetings(
+    boxes: Floats, edges: Floats, x1: float, y1: float, x2: float, y2: float, scratch: Floats
+) -> int:
+    """At how many distinct points past its start a segment meets the edges.
+
+    Their fractions of the way along are left in `scratch`, in order.
+    """
+    leaves, dx, dy, count = len(boxes) // 2, x2 - x1, y2 - y1, np.int64(0)
+    each = len(edges) // leaves
+    leaf = _next_leaf(boxes, np.int64(0), x1, y1, x2, y2)
+    while leaf:
+        for e in range((leaf - leaves) * each, (leaf - leaves + 1) * each):
+            ax, ay, bx, by = edges[e, 0] - x1, edges[e, 1] - y1, edges[e, 2] - x1, edges[e, 3] - y1
+            side_a, side_b = dx * ay - dy * ax, dx * by - dy * bx
+            if side_a * side_b <= 0 and side_a != side_b:
+                t = (ax * by - ay * bx) / (side_b - side_a)
+                if 1e-9 < t <= 1 + 1e-9:
+                    _insert(scratch, count, min(t, 1.0))
+                    count += 1
+        leaf = _next_leaf(boxes, leaf, x1, y1, x2, y2)
+    distinct = 0
+    for i in range(count):  # a vertex, a junction or a line drawn twice is met once
+        if not distinct or scratch[i] - scratch[distinct - 1] > 1e-9:
+            scratch[distinct] = scratch[i]
+            distinct += 1
+    return distinct
+
+
+@compiled
+def holder(boxes: Floats, edges: Floats, x: float, y: float, scratch: Floats) -> int:
+    """The last polygon that holds a point, or -1: one whose edges an eastward ray cuts oddly.
+
+    Each edge's box must reach to the western end of its polygon.
+    """
+    leaves, count = len(boxes) // 2, np.int64(0)
+    each = len(edges) // leaves
+    leaf = _next_leaf(boxes, np.int64(0), x, y, x, y)
+    while leaf:
+        for e in range((leaf - leaves) * each, (leaf - leaves + 1) * each):
+            ax, ay, bx, by = edges[e, 0] - x, edges[e, 1] - y, edges[e, 2] - x, edges[e, 3] - y
+            if (ay > 0) != (by > 0) and (ax * by - ay * bx) * (by - ay) > 0 and edges[e, 4] <= x:
+                _insert(scratch, count, edges[e, 5])
+                count += 1
+        leaf = _next_leaf(boxes, leaf, x, y, x, y)
+    while count > 1 and scratch[count - 1] == scratch[count - 2]:
+        count -= 2
+    return int(scratch[count - 1]) if count else -1
+
+
+@compiled
+def fill_distances(
+    start: int, stop: int, boxes: Floats, edges: Floats, x: Floats, y: Floats, out: Floats
+) -> None:
+    for i in range(start, stop):
+        out[i] = distance(boxes, edges, x[i], y[i])
+
+
+@compiled
+def fill_holders(
+    start: int, stop: int, boxes: Floats, edges: Floats, x: Floats, y: Floats, out: Ints
+) -> None:
+    scratch = np.empty(len(edges))
+    for i in range(start, stop):
+        out[i] = holder(boxes, edges, x[i], y[i], scratch)
+
+
+@compiled
+def fill_meetings(
+    start: int,
+    stop: int,
+    boxes: Floats,
+    edges: Floats,
+    ends: tuple[Floats, Floats, Floats, Floats],
+    counts: Ints,
+    offsets: Ints,
+    fractions: Floats,
+) -> None:
+    """Count each segment's meetings and, if there are `offsets`, write where they are."""
+    scratch = np.empty(len(edges))
+    x1, y1, x2, y2 = ends
+    for i in range(start, stop):
+        counts[i] = meetings(boxes, edges, x1[i], y1[i], x2[i], y2[i], scratch)
+        for k in range(counts[i] if offsets.size else 0):
+            fractions[offsets[i] + k] = scratch[k]
