@@ -13,12 +13,15 @@ from geossf.numerics.compiled import Bools, Floats
 TEXT = pd.ArrowDtype(pa.string())
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NaT", "NULL", "null", "#N/A", "-", "--"]
 _CODE = r"0\d+|\d{16,}"
-_POINT = r"[-+]?(\d+\.?\d*|\.\d+|\d{1,3}(,\d{3})+(\.\d*)?)([eE][-+]?\d+)?"
+_SPACED = r"-?\d{1,3}([\pZ']\d{3})+([.,]\d+)?"
+_POINT = r"[-+]?(\d+\.?\d*|\.\d+|[1-9]\d{0,2}(,\d{3})+(\.\d*)?)([eE][-+]?\d+)?"
 _COMMA = r"[-+]?(\d+,?\d*|,\d+|\d{1,3}(\.\d{3})+,\d*)([eE][-+]?\d+)?"
 
 
 def text(column: pd.Series) -> pd.Series:
     """Any column as trimmed text, with NA for every way of writing that a value is missing."""
+    if column.dtype == object:
+        column = column.map(str, na_action="ignore")
     if column.dtype != TEXT:
         column = column.astype("string[pyarrow]")
     cells = pc.utf8_trim_whitespace(pa.array(column).cast(pa.string()))
@@ -58,12 +61,13 @@ def numbers(column: pd.Series, *, small: bool = False) -> Floats:
     except pa.ArrowInvalid:
         cells = text(column).str.replace("\u2212", "-")
     cells = cells.where(matches(cells, r"[^#]*\pN.*"))  # "#DIV/0!" is a spreadsheet's error
-    cells = cells.str.replace(r"(\d)[\pZ'](\d{3})", r"\1\2", regex=True)
-    cells = cells.str.replace(r"(\d)[\pZ'](\d{3})", r"\1\2", regex=True)
+    cells = cells.where(~matches(cells, _SPACED), cells.str.replace(r"[^-\d.,]", "", regex=True))
     filled = cells.notna().to_numpy()
     not_point, not_comma = (filled & ~matches(cells, style) for style in (_POINT, _COMMA))
     if not_point.any() and not_comma.any():
-        raise bad_cell(column, min(not_point, not_comma, key=np.sum), "is not a number like the rest")
+        raise bad_cell(
+            column, min(not_point, not_comma, key=np.sum), "is not a number like the rest"
+        )
     commas = matches(cells, ".*,.*")
     if not_comma.any() or not commas.any():
         return _cast(cells.str.replace(",", ""))
@@ -79,7 +83,7 @@ def typed(column: pd.Series) -> Any:
     # A leading zero marks a code, and more digits than a float holds mark an id.
     if matches(sample, r"[-+]?[\d.,]+(e[-+]?\d+)?").all() and not matches(sample, _CODE).any():
         try:
-            values = numbers(cells, small=True)
+            values = numbers(cells)
         except InputError:
             return _plain(cells)
         if not np.isnan(values[cells.notna().to_numpy()]).any():

@@ -19,7 +19,6 @@ from geossf.tracks.durations import SECOND, Duration, microseconds, spelled
 from geossf.tracks.fixes import Fixes
 from geossf.tracks.projection import earth_centred
 from geossf.tracks.quality import measure, rivals
-from geossf.tracks.vocabulary import called
 
 _SPEEDS = {"m/s": 1, "km/h": 1 / 3.6, "kph": 1 / 3.6, "m/h": 1 / 3600, "km/d": 1 / 86.4}
 _Rule = Callable[[Floats, Floats], Bools]  # one animal's seconds and places -> its bad fixes
@@ -110,7 +109,9 @@ def clean(
             judged[judged] = ~np.logical_or(*rivals(fixes.take(judged)))
             left, bad = replace(fixes, xy=places).take(judged), np.zeros(judged.sum(), dtype=bool)
             for span in left.spans().values():
-                bad[span] = rule((left.times[span] - left.times[span.start]) / SECOND, left.xy[span])
+                bad[span] = rule(
+                    (left.times[span] - left.times[span.start]) / SECOND, left.xy[span]
+                )
             flag(left.rows[bad], option, reason)
 
     if keep:
@@ -171,12 +172,13 @@ def _still_tail(radius: float, wait: float, seconds: Floats, places: Floats) -> 
 
 
 def _dop(fixes: Fixes) -> Floats:
-    if not called("dop", fixes.table):
+    dop = measure(fixes, "dop")
+    if np.isnan(dop).all():
         raise InputError(
-            "max_dop= needs a column named HDOP, DOP or PDOP, and the track has: "
+            "max_dop= needs a column of numbers named HDOP, DOP or PDOP, and the track has: "
             f"{listing(fixes.table) or 'no columns of its own'}. Rename yours to dop."
         )
-    return measure(fixes, "dop")
+    return dop
 
 
 def _speed(speed: Any, option: str) -> float:

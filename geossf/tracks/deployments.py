@@ -13,8 +13,9 @@ from geossf.tracks.cells import bad_cell, text
 from geossf.tracks.fixes import Fixes, id_text
 from geossf.tracks.headers import with_header
 from geossf.tracks.sources import blaming, opened
-from geossf.tracks.timing import read_times, to_utc, zone_of
+from geossf.tracks.timing import read_times
 from geossf.tracks.vocabulary import called
+from geossf.tracks.zones import to_utc, zone_of
 
 _ROLES = ("device", "animal", "start", "end")
 
@@ -24,7 +25,7 @@ def read_deployments(source: Any) -> pd.DataFrame:
     with opened(source) as sources, blaming("deployments"):
         grids = [grid for each in sources for grid in each.tables().values()]
         tables = [with_header(grid, roles=_ROLES) for grid in grids]
-        dated = [table for table in tables if called("start", table) or called("end", table)]
+        dated = [table for table in tables if called("start", table) and called("end", table)]
         table = (dated or tables)[0]
         animals = called("animal", table) + called("label", table)
         if len(dated) != 1 or not animals:

@@ -1,7 +1,10 @@
 """The entry check of every function that takes fixes."""
 
+import gc
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +14,7 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from geossf.dropped import Dropped
+from geossf.dropped import Dropped, log
 from geossf.errors import InputError, listing
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.tracks.projection import (
@@ -52,11 +55,12 @@ class Fixes:
         if isinstance(track, pd.DataFrame) and "t1_" in track and "t_" not in track:
             raise InputError("These are steps, and fixes are needed: pass the track itself.")
         require(track, ("id_", "t_"), "fixes", "gs.read_track()")
-        points = geometries(track, shapely.GeometryType.POINT, "fixes")
+        points, crs = np.asarray(track.geometry.array), crs_of(track.geometry.array)
+        require_kind(points, shapely.GeometryType.POINT, "fixes", track.index)
         xy = coordinates(points, "fixes")
         table = pd.DataFrame(track).drop(columns=["id_", "t_", track.geometry.name])
         times = utc_times(track["t_"]).to_numpy("datetime64[us]").view(np.int64)
-        fixes = cls.ordered(table, track["id_"], times, xy, crs_of(track), Dropped.before(track))
+        fixes = cls.ordered(table, track["id_"], times, xy, crs, Dropped.before(track))
         return replace(fixes, points=points)
 
     @classmethod
@@ -135,10 +139,11 @@ class Fixes:
         """The fixes in a CRS that measures ground metres."""
         try:
             crs = metric_crs(self.xy, self.crs)
-        except TooFarApart:
-            if if_possible:  # the user must be able to get at stray fixes, to remove them
-                return self
-            raise
+        except TooFarApart as error:
+            if not if_possible:
+                raise
+            log.warning("%s", error)  # the user must be able to get at strays, to remove them
+            return self
         if crs is self.crs:
             return self
         return replace(self, xy=project(self.xy, self.crs, crs), crs=crs, points=None)
@@ -148,7 +153,7 @@ class Fixes:
         ours = {"id_": self.names.take(self.animals), "t_": instants(self.times), **(added or {})}
         theirs = self.table.drop(columns=list(ours), errors="ignore").take(self.rows)
         table = pd.concat([pd.DataFrame(ours), theirs.reset_index(drop=True)], axis=1)
-        points = shapely.points(self.xy) if self.points is None else self.points[self.rows]
+        points = built(shapely.points, self.xy) if self.points is None else self.points[self.rows]
         return located(table, points, self.crs, self.dropped)
 
     def _refuse_degrees_as_metres(self) -> None:
@@ -159,6 +164,17 @@ class Fixes:
                 f"{np.ptp(self.xy, axis=0).max():.2g} m wide. For longitude and latitude, use "
                 "crs='EPSG:4326'."
             )
+
+
+def built(make: Callable[[Floats], Any], xy: Floats) -> Any:
+    """Geometries, made with the garbage collector paused: it would take most of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        return make(xy)
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def located(table: pd.DataFrame, shapes: Any, crs: CRS, dropped: Dropped) -> gpd.GeoDataFrame:
@@ -185,16 +201,14 @@ def require(table: Any, columns: tuple[str, ...], what: str, maker: str) -> None
         raise InputError(f"There are no {what}: the table has no rows.")
 
 
-def geometries(table: gpd.GeoDataFrame, kind: shapely.GeometryType, what: str) -> Any:
-    """The table's geometries, which must all be of one kind."""
-    shapes = np.asarray(table.geometry.array)
+def require_kind(shapes: Any, kind: shapely.GeometryType, what: str, rows: pd.Index) -> None:
+    """Refuse geometries that are missing or of another kind."""
     wrong = (shapely.get_type_id(shapes) != kind) | shapely.is_empty(shapes)
     if wrong.any():
         raise InputError(
             f"{wrong.sum():,} of the {what} are not a {kind.name.lower()}: the first, in row "
-            f"{table.index[wrong.argmax()]}, is {str(shapes[wrong.argmax()])[:40]}. Remove them."
+            f"{rows[wrong.argmax()]}, is {str(shapes[wrong.argmax()])[:40]}. Remove them."
         )
-    return shapes
 
 
 def coordinates(shapes: Any, what: str) -> Floats:
@@ -229,7 +243,9 @@ def utc_times(column: pd.Series) -> pd.Series:
         )
     if column.hasnans:
         raise InputError(f"{column.name} is missing in {column.isna().sum():,} rows. Remove them.")
-    return column.dt.tz_convert("UTC") if column.dt.tz else column.dt.tz_localize("UTC")
+    if (zone := getattr(column.dtype, "tz", None)) is UTC:
+        return column
+    return column.dt.tz_convert(UTC) if zone or column.dt.tz else column.dt.tz_localize(UTC)
 
 
 def instants(times: Ints) -> pd.DatetimeIndex:

@@ -36,7 +36,9 @@ def with_header(
     rows = [[str(cell).strip().strip('"') for cell in row] for row in top]
     header = max(range(len(rows)), key=lambda row: _likeness(rows[row], wanted, roles))
     start = header + 1
-    while start < len(rows) and not any(re.search(r"^[-+]?\d|\d\.\d", cell) for cell in rows[start]):
+    while start < len(rows) and not any(
+        re.search(r"^[-+]?\d|\d\.\d", cell) for cell in rows[start]
+    ):
         start += 1
     body = table.iloc[start:].set_axis(pd.RangeIndex(start + 1, len(table) + 1))
     if table.attrs.get("ragged"):
@@ -47,8 +49,8 @@ def with_header(
     names = _distinct(rows[header])
     kept = [at for at, name in enumerate(rows[header]) if name or text(body[at]).notna().any()]
     body = pd.DataFrame({names[at]: _uniform(body[at]) for at in kept}, copy=False)
-    under = rows[header + 1 : start]
-    body.attrs["units"] = {names[at]: " ".join(row[at] for row in under) for at in kept}
+    if under := rows[header + 1 : start]:
+        body.attrs["units"] = {names[at]: " ".join(row[at] for row in under) for at in kept}
     return body
 
 
@@ -61,7 +63,7 @@ def _likeness(row: list[str], wanted: Sequence[Any], roles: Sequence[str]) -> tu
 
 
 def _distinct(names: Any) -> list[str]:
-    """Names for blank and repeated headings. A repeat keeps its meaning, as brackets are ignored."""
+    """Names for blank and repeated headings. Brackets leave the meaning of a name as it was."""
     seen: Counter[str] = Counter()
     distinct = []
     for place, name in enumerate(map(str, names), 1):

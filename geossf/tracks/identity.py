@@ -31,6 +31,8 @@ def find_id_column(table: pd.DataFrame, id: Any) -> Any:
         numbers_the_rows = len(head) > 3 and head.nunique() > 0.9 * len(head)
         if numbers_the_rows and cells.nunique() > 0.9 * len(cells):
             continue
+        if name in labels and devices and cells.nunique() > 5 * table[devices[0]].nunique() > 0:
+            continue  # it numbers each collar's rows
         if not cells.hasnans:
             return name
         if gapped is None and cells.notna().mean() > 0.5:
@@ -65,5 +67,6 @@ def refuse_mixed_animals(table: pd.DataFrame, animals: Ints, times: Floats, xy: 
         name = min(sizes, key=lambda name: sizes[name])
         raise InputError(
             f"The fixes jump to and fro between the values of '{name}', as if those were different "
-            f"animals. If they are, give id='{name}'. If not, name the animal's column with id=."
+            f"animals. If they are, give id='{name}'. If not, give id= a column that "
+            "has the animal's name."
         )

@@ -11,10 +11,12 @@ import pandas as pd
 
 from geossf.errors import listing
 from geossf.numerics.compiled import Floats
+from geossf.text import aligned
 from geossf.tracks.durations import DAY, rounded, spelled
 from geossf.tracks.fixes import Fixes, instants
 from geossf.tracks.projection import LONLAT, crs_name, project, unwrapped
-from geossf.tracks.reading import Options, Part, read_fixes
+from geossf.tracks.reading import read_fixes
+from geossf.tracks.rows import Options, Part
 from geossf.tracks.sampling import interval_choices, summarise
 
 if TYPE_CHECKING:
@@ -48,7 +50,9 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         """The totals, ready for JSON. Across the date line, the `bbox` has west above east."""
-        first, last = instants(np.array([self.fixes.times.min(), self.fixes.times.max()])).round("s")
+        first, last = instants(np.array([self.fixes.times.min(), self.fixes.times.max()])).round(
+            "s"
+        )
         (west, south), (east, north) = self._lonlat.min(axis=0), self._lonlat.max(axis=0)
         west, east = (lon - 360 if lon > 180 else lon for lon in (west, east))
         return {
@@ -116,26 +120,19 @@ class Inspection:
             gaps = (each.interval, each.min, each.max)
             usual, least, most = (spelled(rounded(gap / _MICROSECOND)) for gap in gaps)
             rows.append([*row, usual, f"{each.regular:.0%}", least, most])
-        return _aligned(rows)
+        return aligned(rows, "<><<>>>>>", indent="")
 
     def _choices(self) -> list[str]:
         counts = interval_choices(self.fixes)
         if not len(counts):
             return ["No animal has fixes at two different times, so there are no steps."]
-        rows = [["--every", "Steps", "Animals"]]
-        lost = [""]
+        rows = [["--every", "Steps", "Animals", ""]]
         for every, each in counts.iterrows():
-            rows.append([str(every), f"{each.sum():,}", f"{(each > 0).sum()} of {len(each)}"])
             none = each.index[each == 0]
-            lost.append(f"  none for {listing(none, 5)}" if len(none) else "")
-        return [line + note for line, note in zip(_aligned(rows), lost, strict=True)]
+            lost = f"none for {listing(none, 5)}" if len(none) else ""
+            rows.append([str(every), f"{each.sum():,}", f"{(each > 0).sum()} of {len(each)}", lost])
+        return aligned(rows, "<>><", indent="")
 
 
 def _count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    """Lines of a table, with the first column to the left and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]

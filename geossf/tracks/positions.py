@@ -1,5 +1,6 @@
 """Where each row's fix is, and in which CRS."""
 
+import re
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -134,7 +135,10 @@ def _from_columns(table: pd.DataFrame, x: Any, y: Any, crs: CRS | None) -> Posit
             "the coordinates are in now, so leave it out."
         )
     for zone in [] if small else called("utm_zone", table):
-        if len(zones := fields(text(table[zone]), r"0?(?P<n>[1-9]\d?).*")["n"].dropna().unique()) > 1:
+        if (
+            len(zones := fields(text(table[zone]), r"0?(?P<n>[1-9]\d?).*")["n"].dropna().unique())
+            > 1
+        ):
             raise InputError(
                 f"'{x}' and '{y}' are in UTM zones {listing(zones)}, and one crs= cannot fit them "
                 "all. Use longitude and latitude, or read each zone on its own."
@@ -143,7 +147,7 @@ def _from_columns(table: pd.DataFrame, x: Any, y: Any, crs: CRS | None) -> Posit
 
 
 def _coordinate(table: pd.DataFrame, name: Any, hemisphere: str, *, small: bool) -> Floats:
-    """Numbers, or degrees with minutes, seconds or a hemisphere, in the cell or beside it."""
+    """Numbers, or degrees with minutes, seconds or a hemisphere, wherever that is written."""
     try:
         values = numbers(table[name], small=small)
     except InputError:
@@ -156,6 +160,8 @@ def _coordinate(table: pd.DataFrame, name: Any, hemisphere: str, *, small: bool)
             values = values + np.nan_to_num(numbers(parts[part], small=True)) / share
         negative = matches(parts["before"], "[-SW]") | matches(parts["after"], "[SW]")
         values = np.where(negative, -values, values)
+    if small and re.search(r"(?i)(?<![a-z/])(w|west|s|south)[)\] ]*$", str(name)):
+        return -np.abs(values)  # as in "Longitude (°W)"
     for side in called(hemisphere, table)[:1] if small else []:
         values = np.where(matches(text(table[side]), "[SW].*"), -np.abs(values), values)
     return values
@@ -164,7 +170,9 @@ def _coordinate(table: pd.DataFrame, name: Any, hemisphere: str, *, small: bool)
 def _is_ecef(table: pd.DataFrame, xy: Floats) -> bool:
     for name in called("ecef_z", table):
         if table[name].dtype.kind in "fi" or matches(text(table[name].head()), r"-?[\d.]+").any():
-            z = pd.to_numeric(table[name].head(1000).astype(object), errors="coerce").to_numpy(float)
+            z = pd.to_numeric(table[name].head(1000).astype(object), errors="coerce").to_numpy(
+                float
+            )
             radius = np.hypot(np.hypot(*xy[:1000].T), z)
             # No height is 20 km, while a northing alone may well be the Earth's radius.
             on_globe = (radius > _EARTH_RADII[0]) & (radius < _EARTH_RADII[1]) & (abs(z) > 2e4)
@@ -182,7 +190,7 @@ def _points(column: pd.Series, shapes: Any) -> Floats:
 
 
 def _own_crs(own: CRS | None, given: CRS | None, xy: Floats) -> CRS | None:
-    """The geometry's CRS. GeoJSON claims degrees whatever it holds, so there the user may differ."""
+    """The geometry's CRS. GeoJSON claims degrees whatever it holds, so it can be overruled."""
     if own is None or "undefined" in own.name.lower():
         return given
     if given is None or own.equals(given, ignore_axis_order=True):

@@ -30,25 +30,25 @@ def to_metric(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     A CRS is replaced if it is geographic, mirrored, or distorts length by more than 1% at the
     data, as feet and Web Mercator do. The local CRS is conformal, so angles are true as well.
     """
-    crs = crs_of(frame)
-    xy = shapely.get_coordinates(np.asarray(frame.geometry.array))
+    geometry = frame.geometry.array
+    crs, xy = crs_of(geometry), shapely.get_coordinates(np.asarray(geometry))
     target = metric_crs(xy, crs)
     if target is crs:
         return frame
-    moved = shapely.set_coordinates(np.array(frame.geometry.array), project(xy, crs, target))
+    moved = shapely.set_coordinates(np.array(geometry), project(xy, crs, target))
     result = frame.copy(deep=False)
     result[frame.geometry.name] = gpd.array.GeometryArray(moved, crs=target)
     return result
 
 
-def crs_of(frame: gpd.GeoDataFrame) -> CRS:
-    """The frame's CRS, which it must have."""
-    if frame.crs is None:
+def crs_of(geometry: gpd.array.GeometryArray) -> CRS:
+    """The CRS of a table's geometry, which must have one."""
+    if geometry.crs is None:
         raise InputError(
             "The table has no CRS, so its coordinates could be anywhere. State it, as in "
             "table.set_crs(4326) for longitude and latitude, or gs.read_track(table, crs=...)."
         )
-    return frame.crs
+    return geometry.crs
 
 
 def as_crs(crs: Any) -> CRS:

@@ -11,7 +11,6 @@ from typing import Protocol
 
 import geopandas as gpd
 import pandas as pd
-import pyarrow as pa
 
 from geossf.errors import InputError
 from geossf.tracks.cells import TEXT
@@ -45,8 +44,12 @@ class BySuffix:
 
 _CSV = """
     FROM read_csv(?, header = false, all_varchar = true, null_padding = true, parallel = ?,
-        escape = '"', comment = '', nullstr = chr(1), compression = 'none', buffer_size = 4000000)
+        quote = '"', escape = '"', comment = '', nullstr = chr(1))
 """
+_UNEVEN = (
+    "The lines do not split into the same columns. Look for an unclosed quote, a value that holds "
+    "the separator, or a file that was cut short."
+)
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # GDAL goes by content, whatever the file's name, and would follow these to other files or hosts.
 _POINTS_ELSEWHERE = re.compile(
@@ -70,14 +73,12 @@ def _read_text(path: Path) -> dict[str, pd.DataFrame]:
         plain.write_text(text, encoding="utf-8", newline="\n")
         try:
             # It cannot pad short lines in parallel if a quoted cell might hold a line end.
-            table = pa.table(database.sql(_CSV, params=[str(plain), '"' not in text]))
+            table = database.sql(_CSV, params=[str(plain), '"' not in text]).to_arrow_table()
         except duckdb.Error as error:
-            where = re.search(r"Line: \d+", str(error))
-            raise InputError(
-                "The text is not a table with one separator"
-                + (f" (see line {where[0][6:]})" if where else "")
-                + ". Look for an unclosed quote, or a file that was cut short."
-            ) from error
+            at = re.search(r"Line: (\d+)", str(error))
+            raise InputError((f"At line {at[1]}: " if at else "") + _UNEVEN) from error
+    if table.num_columns == 1 and text.count('"') % 2:
+        raise InputError(_UNEVEN)
     if table.num_columns > 1:
         grid = table.to_pandas(types_mapper=lambda _: TEXT)
     else:  # no separator: the columns are lined up with spaces
@@ -90,8 +91,9 @@ def _read_text(path: Path) -> dict[str, pd.DataFrame]:
 def _decoded(path: Path) -> str:
     from charset_normalizer import from_path
 
-    # With more candidates, short Western files are misread.
-    match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # With more candidates, short Western files are misread. Valid UTF-8 is never an accident.
+    found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    match = min(found, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     text = "\0" if match is None else str(match)
     if text[:10_000].count("\0") > len(text[:10_000]) / 100:
         raise InputError(
@@ -125,20 +127,30 @@ def _read_layers(path: Path) -> dict[str, pd.DataFrame]:
     import pyogrio
 
     if path.is_file():
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            binary = b"\0" in data[:16]
-            if not binary and _POINTS_ELSEWHERE.search(data):
-                raise InputError("The file refers to data elsewhere. Save it as a GeoPackage.")
+        _check_gis_file(path)
     tables = {}
+    drawing = ["tessellate", "extrude", "visibility"] if ".km" in path.suffix.lower() else []
     for name, shape in pyogrio.list_layers(path):
         if not re.search("Line|Polygon|Curve|Surface", shape or ""):
             table = pyogrio.read_dataframe(path, layer=name)
             # GPX and KML have fields of their own, such as a time, whether filled or not.
             empty = [each for each in table if each != "geometry" and table[each].isna().all()]
-            tables[name] = table.drop(columns=empty)
+            tables[name] = table.drop(columns=empty + drawing, errors="ignore")
     if not tables:
         raise InputError("The file has no layer of points. Fixes must be points, each with a time.")
     return tables
+
+
+def _check_gis_file(path: Path) -> None:
+    """Refuse what GDAL would fetch from elsewhere, or would read in part without an error."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if b"\0" not in data[:16] and _POINTS_ELSEWHERE.search(data):
+            raise InputError("The file refers to data elsewhere. Save it as a GeoPackage.")
+        suffix = path.suffix.lower()
+        if suffix == ".shp" and 2 * int.from_bytes(data[24:28]) > len(data):
+            raise EOFError("it is shorter than its header says")
+        if suffix in (".gpx", ".gml") and not re.search(rb"(gpx|Collection)\s*>", data[-1000:]):
+            raise EOFError("its last tag is missing")
 
 
 delimited = BySuffix(_read_text, ".csv .tsv .txt .tab .dat")

@@ -1,29 +1,21 @@
 """From collar files to fixes."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from pyproj import CRS
 
 from geossf.dropped import Dropped, log
 from geossf.errors import InputError, listing, unknown
-from geossf.numerics.compiled import Bools, Floats
-from geossf.tracks.cells import TEXT, matches, text, typed
+from geossf.tracks.cells import TEXT, typed
 from geossf.tracks.fixes import Fixes, as_fixes
-from geossf.tracks.headers import with_header
-from geossf.tracks.identity import find_id_column, refuse_mixed_animals
-from geossf.tracks.positions import find_positions, off_earth, settled_crs
-from geossf.tracks.projection import LONLAT, as_crs, crs_name, project
+from geossf.tracks.projection import LONLAT, as_crs, project
+from geossf.tracks.rows import Options, Part, read_table
 from geossf.tracks.sources import NotFixes, Source, blaming, opened
-from geossf.tracks.time_columns import find_time_columns
-from geossf.tracks.timing import as_zone, read_times, to_utc, zone_of
-from geossf.tracks.vocabulary import WORDS, key
+from geossf.tracks.zones import as_zone
 
 __all__ = ["as_fixes", "read_track"]
 
@@ -86,35 +78,6 @@ def read_track(
     return fixes.in_metres(if_possible=True).frame()
 
 
-class Options(NamedTuple):
-    """The options of `read_track`."""
-
-    id: Any
-    time: Any
-    x: Any
-    y: Any
-    crs: Any
-    tz: Any
-    time_format: str | None
-    layer: Any
-
-
-@dataclass
-class Part:
-    """The fixes of one table, and how it was read."""
-
-    label: str
-    rows: int
-    taken: dict[str, str]
-    notes: list[str]
-    dropped: dict[str, int]
-    table: pd.DataFrame
-    ids: pd.Series
-    times: Floats
-    xy: Floats
-    crs: CRS
-
-
 def read_fixes(source: Any, options: Options) -> tuple[Fixes, list[Part]]:
     """All the fixes of a source, in the CRS that they came in, and the tables that held them."""
     options = options._replace(
@@ -159,14 +122,14 @@ def _read_source(source: Source, options: Options) -> list[Part]:
             raise unknown("sheet or point layer", missing[0], tables)
         animals = wanted if len(tables) > 1 else [source.name] * len(wanted)
         return [
-            _read_table(tables[name], f"{source.label}, {name}", animal, options)
+            read_table(tables[name], f"{source.label}, {name}", animal, options)
             for name, animal in zip(wanted, animals, strict=True)
         ]
     parts, errors = {}, []
     for name, table in sorted(tables.items(), key=lambda item: -len(item[1])):
         label = f"{source.label}, {name}" if len(tables) > 1 else source.label
         try:
-            parts[name] = _read_table(table, label, source.name, options)
+            parts[name] = read_table(table, label, source.name, options)
         except InputError as error:
             errors.append((name, error))
     # A table that has positions and times but cannot be read must not lose to a lesser one.
@@ -177,80 +140,6 @@ def _read_source(source: Source, options: Options) -> list[Part]:
     if not parts:
         raise (faults or errors)[0][1]
     return list(parts.values())
-
-
-def _read_table(table: pd.DataFrame, label: str, animal: str, options: Options) -> Part:
-    given = [name for name in (options.id, options.x, options.y) if name is not None]
-    table = with_header(table, given)
-    if not len(table):
-        raise NotFixes("There are no rows of data.")
-    positions = find_positions(table, options.x, options.y, options.crs)
-    rows = _Rows(pd.DataFrame(table).reset_index(drop=True), positions.xy, table.index, table.attrs)
-    rows.drop_failed()
-    crs = settled_crs(positions._replace(xy=rows.xy))
-    if crs.is_geographic:
-        rows.drop(off_earth(rows.xy), "fixes with an impossible position")
-
-    id_name = find_id_column(rows.table, options.id)
-    if id_name is not None:
-        rows.drop(text(rows.table[id_name]).isna().to_numpy(), f"fixes with no {id_name}")
-    time_names = find_time_columns(rows.table, options.time)
-    times = read_times(rows.table, time_names, options.time_format)
-    zone, how = zone_of(rows.table, time_names, times, options.tz)
-    utc = times.values[rows.drop(np.isnan(times.values), "fixes with no time")]
-    ids = pd.Series(animal, rows.table.index) if id_name is None else rows.table[id_name]
-    animals = pd.factorize(ids)[0]
-    utc = to_utc(utc, zone, animals, rows.table[time_names[0]])
-    kept = rows.drop(np.isnan(utc), "fixes in the hour that repeats when clocks go back")
-    utc, ids, animals = utc[kept], ids[kept], animals[kept]
-
-    used = [id_name, *time_names, *positions.columns]
-    others = rows.table.drop(columns=[*used, "id_", "t_", "geometry"], errors="ignore")
-    if options.id is None and id_name != "id_":
-        refuse_mixed_animals(others, animals, utc, rows.xy)
-    when = " + ".join(map(str, time_names))
-    notes = [] if how else [f"Times in {when} state no zone and are taken as UTC. If not, give tz=."]
-    if positions.crs is None:
-        notes.append(f"Coordinates in {listing(positions.columns)} are taken as degrees (WGS 84).")
-    taken = {
-        "id": f"'{animal}', as there is no id column" if id_name is None else str(id_name),
-        "time": f"{when} ({times.spelling}, {how or 'taken as UTC'})",
-        "position": f"{listing(positions.columns)} ({crs_name(crs)})",
-    }
-    return Part(label, rows.count, taken, notes, rows.dropped, others, ids, utc, rows.xy, crs)
-
-
-class _Rows:
-    """A table's rows and their positions, while those without a usable fix are taken out."""
-
-    def __init__(self, table: pd.DataFrame, xy: Floats, labels: pd.Index, attrs: Any) -> None:
-        self.table, self.xy, self.count = table.set_axis(labels), xy, len(table)
-        self.table.attrs = attrs
-        self.dropped: dict[str, int] = {}
-
-    def drop(self, bad: Bools, reason: str) -> Bools | slice:
-        """Take rows out, and return which are left."""
-        if not bad.any():
-            return slice(None)
-        if bad.all():
-            raise NotFixes(f"No row is a usable fix: there are {bad.sum():,} {reason}.")
-        self.dropped[reason] = int(bad.sum())
-        self.table, self.xy = self.table[~bad], self.xy[~bad]
-        return ~bad
-
-    def drop_failed(self) -> None:
-        nowhere = ~(np.isfinite(self.xy[:, 0]) & np.isfinite(self.xy[:, 1]))
-        if nowhere.any():
-            blank = nowhere.copy()
-            blank[nowhere] = np.all([text(c).isna() for _, c in self.table[nowhere].items()], axis=0)
-            nowhere = nowhere[self.drop(blank, "empty rows")]
-            self.count -= self.dropped.pop("empty rows", 0)
-        self.drop(nowhere, "fixes with no position")
-        self.drop((self.xy[:, 0] == 0) & (self.xy[:, 1] == 0), "fixes at position 0, 0")
-        for rule in WORDS["rejected"]:
-            names = [name for name in self.table if re.fullmatch(rule["column"], key(name))]
-            marks = [matches(text(self.table[name]), rf"({rule['value']})(\.0)?") for name in names]
-            self.drop(np.any(marks, axis=0), rule["reason"])
 
 
 def _stacked(parts: list[Part]) -> pd.DataFrame:

@@ -145,7 +145,9 @@ def _reader(path: Path) -> Reader | None:
 def _told_apart(sources: list[Source]) -> list[Source]:
     """Files of one name in different folders are different animals, and so are different tables."""
     places = [Path(each.label).parent for each in sources]
-    folders = Counter(name for name, _ in {(s.name, p) for s, p in zip(sources, places, strict=True)})
+    folders = Counter(
+        name for name, _ in {(s.name, p) for s, p in zip(sources, places, strict=True)}
+    )
     named = []
     for number, (each, place) in enumerate(zip(sources, places, strict=True), 1):
         if isinstance(each.content, pd.DataFrame) and len(sources) > 1:
@@ -168,5 +170,5 @@ def _refusing_damage() -> Iterator[None]:
     except Exception as error:
         raise InputError(
             "The file is damaged, cut short, or not of the format that its name says "
-            f"({str(error).strip()[:200]}). Download or export it again."
+            f"({str(error).partition(';')[0].strip()[:200]}). Download or export it again."
         ) from error

@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geossf.dropped import Dropped, log
+from geossf.dropped import log
 from geossf.errors import InputError, listing
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.tracks.durations import SECOND, Duration, microseconds, spelled
 from geossf.tracks.fixes import (
     Fixes,
     animal_codes,
+    built,
     coordinates,
-    geometries,
     instants,
     located,
     require,
+    require_kind,
     utc_times,
 )
 from geossf.tracks.projection import crs_of, metric_crs, project
@@ -92,7 +93,7 @@ def steps(
     }
     columns |= _carried(given, stepping.rows[starts], stepping.rows[starts + 1], set(columns))
     table = pd.DataFrame(columns, copy=False)
-    return located(table, shapely.linestrings(ends), stepping.crs, fixes.dropped)
+    return located(table, built(shapely.linestrings, ends), stepping.crs, fixes.dropped)
 
 
 def as_steps(steps: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -105,27 +106,33 @@ def as_steps(steps: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     if isinstance(steps, pd.DataFrame) and "t_" in steps and "t1_" not in steps:
         raise InputError("These are fixes, and steps are needed: use gs.steps(track, every=...).")
     require(steps, ("id_", "step_id_", "t1_", "t2_", "ta_"), "steps", "gs.steps()")
-    lines, xy = _lines(steps)
-    crs = metric_crs(xy, crs_of(steps))
-    if crs is not steps.crs:
-        xy = project(xy, steps.crs, crs)
-        lines = shapely.linestrings(xy.reshape(-1, 2, 2))
-    animals, names = animal_codes(steps["id_"])
-    fresh: dict[str, Any] = {
-        "id_": names.take(animals).array,
-        "t1_": utc_times(steps["t1_"]).array,
-        "t2_": utc_times(steps["t2_"]).array,
-        "ta_": _given_turns(steps["ta_"]),
-        **_measures(xy.reshape(-1, 2, 2)),
-    }
-    if (still := fresh["sl_"] <= _NO_MOVE).any():
+    geometry, result = steps.geometry.array, steps.copy(deep=False)
+    given, given_crs = np.asarray(geometry), crs_of(geometry)
+    lines = _single_lines(given, steps.index)
+    xy = coordinates(lines, "steps")
+    if (crs := metric_crs(xy, given_crs)) is not given_crs:
+        xy = project(xy, given_crs, crs)
+        lines = built(shapely.linestrings, xy.reshape(-1, 2, 2))
+    if lines is not given:
+        result[steps.geometry.name] = gpd.array.GeometryArray(lines, crs=crs)
+
+    # Setting a column is slow next to a fit, so only those that are not right already are set.
+    measured = _measures(xy.reshape(-1, 2, 2)) | {"ta_": _given_turns(steps["ta_"])}
+    if (still := measured["sl_"] <= _NO_MOVE).any():
         raise InputError(f"{still.sum():,} steps have length zero, and no direction. Remove them.")
-    if not steps["step_id_"].is_unique or steps["step_id_"].hasnans:
-        fresh["step_id_"] = _new_step_ids(animals, fresh["t1_"], names)
-    others = steps.columns.drop(steps.geometry.name)
-    columns = {name: fresh.pop(name) if name in fresh else steps[name].array for name in others}
-    table = pd.DataFrame(columns | fresh, index=steps.index, copy=False)
-    return located(table, lines, crs, Dropped.before(steps))
+    for name, values in measured.items():
+        if name not in steps or np.asarray(steps[name]).tobytes() != values.tobytes():
+            result[name] = values
+    for name in ("t1_", "t2_"):
+        if (times := utc_times(column := steps[name])) is not column:
+            result[name] = times.array
+    ids = steps["id_"]
+    if not all(isinstance(name, str) for name in ids.unique()) or ids.dtype == "category":
+        animals, names = animal_codes(ids)
+        result["id_"] = names.take(animals)
+    if not (numbers := steps["step_id_"]).is_unique or numbers.hasnans:
+        result["step_id_"] = _new_step_ids(result[["id_", "t1_"]])
+    return result
 
 
 def _schedule(
@@ -184,7 +191,7 @@ def _turns(moves: Floats, *, follows: Bools) -> Floats:
 
 def _carried(fixes: Fixes, starts: Ints, ends: Ints, taken: set[str]) -> dict[str, Any]:
     """The user's own columns, at the rows where steps start and end."""
-    carried = {}
+    carried: dict[str, Any] = {}
     for name in fixes.table.columns.drop("burst_", errors="ignore"):
         values = fixes.table[name].array
         if name not in taken and _constant_within_animals(fixes, name):
@@ -208,17 +215,16 @@ def _constant_within_animals(fixes: Fixes, name: Any) -> bool:
     return True
 
 
-def _lines(steps: gpd.GeoDataFrame) -> tuple[Any, Floats]:
-    """The steps' lines and their ends, which must be two each."""
-    lines = np.asarray(steps.geometry.array)
-    if (shapely.get_num_points(lines) != 2).any():
-        # GIS programs often save each line as a collection of one.
-        single = shapely.get_num_geometries(lines) == 1
-        lines = np.where(single, shapely.get_geometry(lines, 0), lines)
-        geometries(steps.set_geometry(lines), shapely.GeometryType.LINESTRING, "steps")
-        if bent := (shapely.get_num_points(lines) != 2).sum():
-            raise InputError(f"{bent:,} steps have more than two points. A step is straight.")
-    return lines, coordinates(lines, "steps")
+def _single_lines(shapes: Any, rows: pd.Index) -> Any:
+    """Straight lines. GIS programs often save each as a collection of one."""
+    if (shapely.get_num_points(shapes) == 2).all():
+        return shapes
+    single = shapely.get_num_geometries(shapes) == 1
+    lines = np.where(single, shapely.get_geometry(shapes, 0), shapes)
+    require_kind(lines, shapely.GeometryType.LINESTRING, "steps", rows)
+    if bent := (shapely.get_num_points(lines) != 2).sum():
+        raise InputError(f"{bent:,} steps have more than two points. A step is straight.")
+    return lines
 
 
 def _given_turns(column: pd.Series) -> Floats:
@@ -232,14 +238,12 @@ def _given_turns(column: pd.Series) -> Floats:
     return turns
 
 
-def _new_step_ids(animals: Ints, starts: Any, names: pd.Index) -> Ints:
+def _new_step_ids(keys: pd.DataFrame) -> Ints:
     """Numbers in order of animal and time, for steps that must all be different."""
-    keys = pd.DataFrame({"animal": animals, "start": starts})
-    if (twice := keys.duplicated().to_numpy()).any():
-        row = twice.argmax()
+    if len(twice := keys[keys.duplicated()]):
+        animal, time = twice.iloc[0]
         raise InputError(
-            f"{twice.sum():,} steps are in the table more than once, such as that of "
-            f"{names[animals[row]]} at {starts[row]}. Keep one of each, as with "
-            "steps.drop_duplicates(['id_', 't1_'])."
+            f"{len(twice):,} steps are in the table more than once, such as that of {animal} at "
+            f"{time}. Keep one of each, as with steps.drop_duplicates(['id_', 't1_'])."
         )
-    return keys.groupby(["animal", "start"]).ngroup().to_numpy() + 1
+    return keys.groupby(["id_", "t1_"]).ngroup().to_numpy() + 1

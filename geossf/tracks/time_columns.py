@@ -10,7 +10,7 @@ import pandas as pd
 from geossf.errors import InputError, listing
 from geossf.tracks.cells import matches, numbers, text
 from geossf.tracks.sources import NotFixes
-from geossf.tracks.time_parsing import CLOCK, DATE, PARTS, number_kind
+from geossf.tracks.time_parsing import CLOCK, DATE, DAY_ZERO, PARTS, number_kind
 from geossf.tracks.vocabulary import WORDS, called, key, named
 
 _WORDS = WORDS["time"]
@@ -36,7 +36,10 @@ def find_time_columns(table: pd.DataFrame, time: str | Sequence[str] | None) -> 
         time = [name.strip() for name in time.split(",")]
     if isinstance(time, list | tuple):
         return [named(name, table, "time") for name in time]
-    sample = table.iloc[:: len(table) // 100 + 1]
+    # Evenly spaced rows could all fall at midnight. Multiples of the golden ratio cannot.
+    sample = table.iloc[np.unique((np.arange(200) * 0.618034 % 1 * len(table)).astype(int))]
+    if time is None and "t_" in table:
+        time = "t_"
     if time is not None:
         name = named(time, table, "time")
         own = _described(sample[name])
@@ -112,8 +115,10 @@ def _shape(sample: pd.Series, *, by_name: bool) -> str:
     cells = text(sample).dropna()
     if cells.empty:
         return ""
-    if matches(cells, f"(?:1899-12-3[01] )?{CLOCK}").mean() > 0.5:
+    if matches(cells, f"{DAY_ZERO}?{CLOCK}").mean() > 0.5:
         return "clock"
+    if "dat" not in key(sample.name) and matches(cells, r"\d\d?\.[0-5]\d\.[0-5]\d").all():
+        return "other"  # 12.30.00 would pass for a date
     if matches(cells, f"{DATE}(?:[^\\d].*)?").mean() > 0.5:
         return "date" if matches(cells, f"{DATE}(?:[ T]0?0:00(?::00)?)?").all() else "stamp"
     if by_name and matches(cells, r"\d+([.,]\d+)?(e[-+]?\d+)?").all():

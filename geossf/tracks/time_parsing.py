@@ -23,6 +23,7 @@ CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))?\s*(?P<half>[ap]\.?m\.?)?"
     r"\s*(?P<zone>[a-z]{1,5})?\s*(?P<offset>[-+]\d\d?(?::?\d\d)?)?"
 )
+DAY_ZERO = "(?:1899-12-3[01] |0 days )"  # what a spreadsheet puts before a bare time of day
 _OFFSET = r"(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
 _ORDERS = {"ymd": "year first", "dmy": "day first", "mdy": "month first"}
 # From 1970 or 1980 to 2100. The ranges do not overlap, so the size of a number tells its kind.
@@ -66,7 +67,7 @@ def parse_times(column: pd.Series, time_format: str | None = None, order: str = 
 
 def parse_clock(column: pd.Series) -> Times:
     """Read times of day, as microseconds since midnight."""
-    cells = text(column).str.replace(r"^1899-12-3[01] ", "", regex=True)  # a spreadsheet's day 0
+    cells = text(column).str.replace(f"^{DAY_ZERO}", "", regex=True)
     if matches(cells.dropna(), r"0|0?[.,]\d+|[\d.]+e-\d+").all():
         return Times(np.round(numbers(cells, small=True) * DAY / SECOND) * SECOND, "part of a day")
     return _time_of_day(cells, fields(cells, CLOCK))
@@ -79,6 +80,15 @@ def days_since_1970(year: Floats, month: Floats, day: Floats) -> Floats:
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(int).astype("datetime64[M]")
     start, end = (m.astype("datetime64[D]").astype(float) for m in (months, months + 1))
     return np.where(valid & (day >= 1) & (day <= end - start), start + day - 1, np.nan)
+
+
+def month_numbers(column: pd.Series) -> Floats:
+    """Numbers, with 1 for "Jan" or "January", and so on."""
+    values, cells = numbers(column), text(column)
+    if np.isnan(values).any():
+        names = [matches(cells, f"{name}[a-z]*") for name in _MONTHS.split()]
+        values = np.select(names, list(range(1, 13)), values)
+    return values
 
 
 def number_kind(values: Floats) -> str:
@@ -96,14 +106,10 @@ def offsets(cells: pd.Series) -> Floats:
 
 def _from_datetimes(column: pd.Series, spelling: str) -> Times:
     if isinstance(column.dtype, pd.ArrowDtype):
-        column = pd.Series(pa.array(column).cast(_in_microseconds(column), safe=False).to_pandas())
+        column = pa.array(column).to_pandas(date_as_object=False)
     times = column.to_numpy("datetime64[us]")
     values = np.where(np.isnat(times), np.nan, times.view(np.int64))
     return Times(values, spelling, "utc" if column.dt.tz else "")
-
-
-def _in_microseconds(column: pd.Series) -> pa.DataType:
-    return pa.timestamp("us", getattr(column.dtype.pyarrow_dtype, "tz", None))
 
 
 def _formatted(cells: pd.Series, time_format: str) -> Times:
@@ -148,11 +154,8 @@ def _spelled_out(cells: pd.Series, order: str) -> Times:
 
 def _dates(cells: pd.Series, parts: pd.DataFrame, stated: str) -> tuple[Floats, str]:
     """Days since 1970, in the one order of day, month and year that fits every date."""
-    values, words = [], []
-    for name in "abc":
-        month = parts[name].str[:3].str.lower().map({m: n for n, m in enumerate(_MONTHS.split(), 1)})
-        words.append(month.notna().to_numpy())
-        values.append(np.where(words[-1], month.astype(float), numbers(parts[name])))
+    values = [month_numbers(parts[name]) for name in "abc"]
+    words = [matches(parts[name], _MONTH) for name in "abc"]
     readings = {}
     for order in _ORDERS:
         year, month, day = (order.index(letter) for letter in "ymd")
@@ -162,7 +165,7 @@ def _dates(cells: pd.Series, parts: pd.DataFrame, stated: str) -> tuple[Floats, 
     fitting = {order: days for order, days in readings.items() if not np.isnan(days).any()}
     if not fitting:
         order = min(readings, key=lambda order: np.isnan(readings[order]).sum())
-        problem = f"is not a date with the {_ORDERS[order].replace(' first', '')} first, as others are"
+        problem = f"is not a date with the {_ORDERS[order]}, as others are"
         raise bad_cell(cells, np.isnan(readings[order]), problem, _ASK)
     if words[1].any() and "dmy" in fitting:
         stated = stated or "dmy"  # 03-Apr-20
@@ -187,11 +190,15 @@ def _dates(cells: pd.Series, parts: pd.DataFrame, stated: str) -> tuple[Floats, 
 
 def _format(example: str, order: str) -> str:
     """The strptime format of an example whose date is in a given order."""
-    clock = ["%I", "%M", "%S", "%f"] if re.search("(?i)[ap]m", example) else ["%H", "%M", "%S", "%f"]
+    clock = (
+        ["%I", "%M", "%S", "%f"] if re.search("(?i)[ap]m", example) else ["%H", "%M", "%S", "%f"]
+    )
     codes = iter([*(f"%{letter}" for letter in order), *clock])
     example = re.sub(r"(?i)[ap]m\b", "%p", re.sub(r"(:\d\d\s*)[-+][\d:]+$", r"\1%z", example))
     spelled = re.sub(r"\d+", lambda _: next(codes, ""), example)
-    return spelled.replace("%y", "%Y") if re.search(r"(?<![\d.])\d{4}|\.\d{4}\b", example) else spelled
+    return (
+        spelled.replace("%y", "%Y") if re.search(r"(?<![\d.])\d{4}|\.\d{4}\b", example) else spelled
+    )
 
 
 def _time_of_day(cells: pd.Series, parts: pd.DataFrame) -> Times:

@@ -11,8 +11,8 @@ from typing import Any
 from geossf.errors import unknown
 
 WORDS = tomllib.loads(files("geossf.tracks").joinpath("vocabulary.toml").read_text("utf-8"))
-# Brackets hold a unit, unless they hold a zone or a hemisphere, which change the meaning.
-_UNIT = re.compile(rf"[(\[](?!\s*(?:{WORDS['time']['utc']}|local|lmt|[ws]\b|\w{{1,3}}[sde]t\b)).*")
+# Brackets hold a unit, unless they hold a time zone, which changes the meaning.
+_UNIT = re.compile(rf"[(\[](?!\s*(?:{WORDS['time']['utc']}|local|lmt|\w{{1,3}}[sde]t\b)).*")
 
 
 @lru_cache(maxsize=4096)
