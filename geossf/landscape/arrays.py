@@ -28,11 +28,19 @@ def open_arrays(path: Path) -> Any:
 
     engine = "zarr" if path.suffix.lower() == ".zarr" else "netcdf4"
     try:
-        return xarray.open_dataset(
+        dataset = xarray.open_dataset(
             path, engine=engine, decode_coords="all", decode_timedelta=False, cache=False
         )
     except (OSError, ValueError, ImportError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
+    if engine == "netcdf4":
+        with path.open("rb") as file:
+            classic = file.read(3) == b"CDF"  # uncompressed, and read as zeros past its end
+        arrays = dataset.variables.values()
+        size = sum(each.size * each.encoding.get("dtype", each.dtype).itemsize for each in arrays)
+        if classic and path.stat().st_size < size:
+            raise InputError(f"Cannot read {path}: it is cut short. Fetch it again.")
+    return dataset
 
 
 def map_axes(array: Any) -> tuple[str, str] | None:
@@ -79,11 +87,7 @@ def with_grid_mapping(dataset: Any) -> Any:
 
 def other_axes(array: Any) -> list[str]:
     """The dimensions, besides y and x, that have more than one entry."""
-    axes = map_axes(array)
-    if axes is None:
-        raise InputError(
-            f"Its dimensions are {listing(array.dims)}. A map needs x and y, or lon and lat."
-        )
+    axes = _required_axes(array)
     return [dim for dim in array.dims if dim not in axes and array.sizes[dim] > 1]
 
 
@@ -123,8 +127,7 @@ class Array:
     """A DataArray's map, or one of a stack of them along `axis`."""
 
     def __init__(self, array: Any, crs: Any, nodata: float | None, axis: str | None = None) -> None:
-        other_axes(array)
-        y, x = map_axes(array) or ()
+        y, x = _required_axes(array)
         array = array.squeeze([dim for dim in array.dims if dim not in (y, x, axis)])
         self.grid = _grid(array, y, x, crs)
         self.variable, self.axes = array.variable, (y, x)
@@ -134,10 +137,10 @@ class Array:
         }
         self.block = chunks.get(y, 1), chunks.get(x, 1)
         tags = array.attrs  # xarray moves these to `encoding` once it has applied them
-        fills = [tags.get(name) for name in ("_FillValue", "missing_value", "nodata")]
+        fills: list[Any] = [tags.get(name) for name in ("_FillValue", "missing_value", "nodata")]
         self.decode = Decoding(
             array.dtype,
-            np.hstack([*fills, nodata]).tolist(),
+            [*np.hstack(fills).tolist(), nodata],
             float(tags.get("scale_factor", 1)),
             float(tags.get("add_offset", 0)),
         )
@@ -154,6 +157,14 @@ class Array:
             yield self.decode(stored if part.dims == (y, x) else stored.T)
 
 
+def _required_axes(array: Any) -> tuple[str, str]:
+    if axes := map_axes(array):
+        return axes
+    raise InputError(
+        f"Its dimensions are {listing(array.dims)}. A map needs x and y, or lon and lat."
+    )
+
+
 def _grid(array: Any, y: str, x: str, crs: Any) -> Grid:
     import rioxarray  # noqa: F401  (gives arrays their `.rio`)
 
@@ -161,9 +172,8 @@ def _grid(array: Any, y: str, x: str, crs: Any) -> Grid:
     if not own and (str(x).lower().startswith("lon") or "east" in array[x].attrs.get("units", "")):
         own = "EPSG:4326"  # climate files state degrees, and no datum
     crs = stated_crs(crs, own, "The array")
-    stored = array.copy(deep=False).rio.set_spatial_dims(x, y)
     if x not in array.coords or y not in array.coords:  # a rotated grid has no axes of its own
-        transform = stored.rio.transform()
+        transform = array.copy(deep=False).rio.set_spatial_dims(x, y).rio.transform()
         if transform.is_identity:
             raise InputError(f"The array has no coordinates for {x} and {y}.")
         return Grid(crs, transform, array.sizes[y], array.sizes[x])

@@ -66,9 +66,10 @@ class Decoding:
     def __init__(self, stored: Any, nodata: Sequence[Any], scale: float, offset: float) -> None:
         if np.dtype(stored).kind not in "biuf":
             raise InputError(f"Its cells hold {stored}, and must hold real numbers.")
-        self.nodata = [each for each in nodata if each is not None] or USUAL_NODATA
-        self.scale, self.offset = scale, offset
-        exact = np.can_cast(stored, np.float32) and (scale, offset) == (1, 0)
+        self.scale, self.offset, self.packed = scale, offset, (scale, offset) != (1, 0)
+        usual = () if self.packed else USUAL_NODATA  # packing makes use of every integer
+        self.nodata = [each for each in nodata if each is not None] or usual
+        exact = np.can_cast(stored, np.float32) and not self.packed
         self.dtype: type[np.floating] = np.float32 if exact else np.float64
 
     def __call__(self, stored: NDArray[Any]) -> Floats:
@@ -78,7 +79,7 @@ class Decoding:
             if abs(nodata) < 9e36:
                 missing |= stored == float(nodata)
         values[missing] = np.nan
-        return values if (self.scale, self.offset) == (1, 0) else values * self.scale + self.offset
+        return values * self.scale + self.offset if self.packed else values
 
 
 @contextmanager

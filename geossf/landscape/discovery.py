@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from copy import copy
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -20,10 +19,8 @@ from geossf.landscape.bands import (
     visible_in,
 )
 from geossf.landscape.dates import dates_in
-from geossf.landscape.features import Features, vector_layers
+from geossf.landscape.features import vector_layers
 from geossf.landscape.layer import Layer, is_layer, naming
-from geossf.landscape.raster import Raster, Stored
-from geossf.landscape.vectors import Crossings, Distance, Polygons
 
 VECTOR_FILES = {".gpkg", ".shp", ".geojson", ".fgb", ".kml", ".kmz", ".gml", ".gdb", ".tab"}
 
@@ -59,12 +56,12 @@ def layers_in(source: Any) -> dict[str, Layer]:
     return named
 
 
-def as_layer(name: Any, source: Any, replacing: Layer | None = None) -> Layer:
-    """One layer, checked. Bare data that replace a layer are read in the way that it was."""
+def as_layer(name: Any, source: Any) -> Layer:
+    """One layer, checked."""
     if not isinstance(name, str) or not name:
         raise InputError(f"A layer's name must be text, not {name!r}.")
     with naming(name):
-        layer = source if is_layer(source) else _like(replacing, layer_of(source))
+        layer = source if is_layer(source) else layer_of(source)
         layer.describe()  # opens it, so that a fault shows where the landscape is made
     return layer
 
@@ -91,21 +88,6 @@ def layer_of(source: Any) -> Layer:
             "or layer=, as in gs.layers.raster(path, band=1)."
         )
     return found.popitem()[1]
-
-
-def _like(old: Layer | None, new: Layer) -> Layer:
-    """New roads for a crossings layer are crossings, and a new map of classes keeps the labels."""
-    if isinstance(new, Distance):
-        features: Features = new.features
-        if isinstance(old, Polygons):
-            return Polygons(features, old.column, old.outside, old.labels, old.reference)
-        return Crossings(features) if isinstance(old, Crossings) else new
-    if isinstance(old, Stored) and isinstance(new, Raster):
-        reading = copy(old.reading)
-        if old.categories and not new.categories:
-            reading.labels = dict(old.tiles.cells.labels)  # type: ignore[attr-defined]
-        return Raster(new.source, reading, new.band, new.variable, new.crs, new.nodata)
-    return new
 
 
 def _is_plain_folder(path: Path) -> bool:

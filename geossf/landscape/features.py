@@ -17,6 +17,7 @@ from geossf.landscape.places import Points, Segments
 from geossf.landscape.recipes import Recipe, recipe_of
 from geossf.landscape.reprojection import full_turn, metres_per_unit, reproject
 from geossf.numerics import edges as kernels
+from geossf.numerics.boxes import build_tree
 from geossf.numerics.compiled import Floats, Ints, in_threads
 from geossf.tracks.projection import crs_name
 
@@ -98,6 +99,12 @@ class Features:
         in_threads(kernels.fill_distances, len(out), *tree, points.x, points.y, out, grain=2_000)
         return out
 
+    def approaches(self, segments: Segments) -> Floats:
+        """The least of `distances` on each segment."""
+        out, tree = np.empty(len(segments)), self.tree(segments.start.crs)
+        in_threads(kernels.fill_passings, len(out), *tree, segments.ends, out, grain=2_000)
+        return np.where(self.meetings(segments) > 0, 0.0, out)
+
     def holders(self, points: Points) -> Ints:
         """The row of `frame` that holds each point, the last if several do, or else -1."""
         here, out = points.to(self.crs), np.empty(len(points), np.int64)
@@ -128,7 +135,7 @@ class Features:
             same = crs.equals(self.crs, ignore_axis_order=True)
             ends = _edges(self.parts[0])[0] if same else self._edges_in(crs)
             extra = np.minimum(ends[:, 0], ends[:, 2]), np.zeros(len(ends))
-            self._trees[crs.srs] = kernels.build_tree(np.column_stack([ends, *extra]))
+            self._trees[crs.srs] = build_tree(np.column_stack([ends, *extra]))
         return self._trees[crs.srs]
 
     @cached_property
@@ -136,11 +143,11 @@ class Features:
         """The edges of the polygons in their own CRS, as `numerics.edges.holder` takes them."""
         ends, part = _edges(self.parts[0])
         west = shapely.bounds(self.parts[0])[part, 0]
-        return kernels.build_tree(np.column_stack([ends, west, part])[self.dimensions[part] == 2])
+        return build_tree(np.column_stack([ends, west, part])[self.dimensions[part] == 2])
 
     def _meet(self, segments: Segments, offsets: Ints, fractions: Floats) -> Ints:
-        start, end, counts = segments.start, segments.end, np.empty(len(segments), np.int64)
-        given = *self.tree(start.crs), (start.x, start.y, end.x, end.y)
+        counts = np.empty(len(segments), np.int64)
+        given = *self.tree(segments.start.crs), segments.ends
         in_threads(
             kernels.fill_meetings, len(counts), *given, counts, offsets, fractions, grain=2_000
         )

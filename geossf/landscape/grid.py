@@ -115,7 +115,9 @@ class Grid:
         if owner is None or share is None:
             owner, share = np.arange(len(jumps)), np.ones(len(jumps))
         (c1, r1), (c2, r2) = first[:, jumps], last[:, jumps]
-        far_side = np.nextafter(self.width, 0) if self.width > around - 0.01 else np.nan
+        far_side = (
+            np.nextafter(min(self.width, around), 0) if self.width > around - 0.01 else np.nan
+        )
         leave, enter = np.where(c1 > c2, far_side, 0), np.where(c1 > c2, 0, far_side)
         before = np.abs(leave - c1) / np.fmax(np.abs(leave - c1) + np.abs(c2 - enter), 1e-300)
         row = r1 + before * (r2 - r1)

@@ -39,7 +39,7 @@ class Gridded(Layer):
         at, smooth = self.grid.locate(points), self.method == "bilinear"
         dtype = np.float64 if smooth else self.tiles.cells.dtype
         out = None
-        for rows, values, near, _ in self.tiles.touched(at, at, margin=int(smooth)):
+        for values, (_, rows, near, _) in self.tiles.touched(points, at, at, margin=int(smooth)):
             part = np.empty(near.shape[1], dtype)
             in_threads(METHODS[self.method], len(part), values, near, part, grain=50_000)
             if rows is ...:
@@ -50,24 +50,24 @@ class Gridded(Layer):
 
     def along(self, segments: Segments, statistic: str) -> Floats:
         first, last, owner, share = self.grid.trace(segments)
-        found, shares = self._walk(first, last)
+        found, shares = self._walk(segments, first, last)
         values = found[LINE_STATISTICS.index(statistic)].copy()
         if self.categories:
             shares[:, np.isnan(values)] = np.nan
             values = shares
         return values if owner is None or share is None else joined(values, owner, share, statistic)
 
-    def _walk(self, first: Floats, last: Floats) -> tuple[Floats, Floats]:
+    def _walk(self, segments: Segments, first: Floats, last: Floats) -> tuple[Floats, Floats]:
         """The mean, least and greatest value on straight lines, and the share of each class."""
         classes, size = len(self.categories or ()), first.shape[1]
         parts = []
-        for rows, values, near, far in self.tiles.touched(first, last):
+        for values, (_, rows, near, far) in self.tiles.touched(segments, first, last):
             part = np.empty((3, near.shape[1])), np.zeros((classes, near.shape[1]))
             in_threads(fill_walks, near.shape[1], values, near, far, *part, grain=5_000)
             if rows is ...:
                 return part
             parts.append((rows, *part))
-        found = np.where(np.isnan(first[0] + last[0]), np.nan, [[0], [np.inf], [-np.inf]])
+        found = np.where(np.isnan(first[0] + last[0]), np.nan, np.array([[0], [np.inf], [-np.inf]]))
         shares = np.zeros((classes, size))
         for rows, (mean, least, most), some in parts:
             found[0, rows] += mean

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from geossf.errors import InputError, listing, unknown
 from geossf.landscape import recipes
-from geossf.landscape.discovery import as_layer, layers_in
+from geossf.landscape.discovery import layers_in
 from geossf.landscape.layer import LINE_STATISTICS, Layer, naming
 from geossf.landscape.places import Points, Segments
+from geossf.landscape.scenarios import replaced
 from geossf.numerics.compiled import Floats
 
 if TYPE_CHECKING:
@@ -36,11 +37,10 @@ class Landscape(Mapping[str, Layer]):
         self._layers = source._layers if isinstance(source, Landscape) else layers_in(source)
 
     def __getitem__(self, name: str) -> Layer:
-        if name not in self._layers:
-            raise unknown("layer", name, self._layers)
+        layer = self._unopened(name)
         with naming(name):  # opened here, where its name is known
-            _ = self._layers[name].categories
-        return self._layers[name]
+            _ = layer.categories
+        return layer
 
     def __contains__(self, name: object) -> bool:
         return name in self._layers
@@ -70,13 +70,11 @@ class Landscape(Mapping[str, Layer]):
     def replace(self, /, **layers: Any) -> Self:
         """A scenario: the same landscape with other layers under some of its names.
 
+        A file, array or frame is read as the old layer was: with its classes, or as crossings.
         A name must be there already, so that a misspelt one cannot leave the scenario unchanged.
         To add layers, write `Landscape({**land, "name": layer})`.
         """
-        for name in layers.keys() - self._layers.keys():
-            raise unknown("layer to replace called", name, self)
-        changed = {name: as_layer(name, new, self._layers[name]) for name, new in layers.items()}
-        return self._of(self._layers | changed)
+        return self._of(replaced(self._layers, layers))
 
     def resolve(self, name: str) -> tuple[str, str | None] | None:
         """Split `forest_start` into its layer and suffix. None if it is of no layer here."""
@@ -132,7 +130,8 @@ class Landscape(Mapping[str, Layer]):
 
     def recipe(self, names: Iterable[str], relative_to: Path) -> dict[str, Any]:
         """Plain JSON from which `from_recipe` makes these layers. None for one held in memory."""
-        return {name: recipes.portable(self[name].recipe(), Path(relative_to)) for name in names}
+        folder = Path(relative_to)
+        return {name: recipes.portable(self._unopened(name).recipe(), folder) for name in names}
 
     @classmethod
     def from_recipe(cls, recipe: Mapping[str, Any], relative_to: Path) -> Self:
@@ -149,6 +148,11 @@ class Landscape(Mapping[str, Layer]):
         landscape = cls.__new__(cls)
         landscape._layers = layers
         return landscape
+
+    def _unopened(self, name: str) -> Layer:
+        if name not in self._layers:
+            raise unknown("layer", name, self._layers)
+        return self._layers[name]
 
     def _able(self, names: Iterable[str], statistic: str) -> dict[str, Layer]:
         layers = {name: self[name] for name in ([names] if isinstance(names, str) else names)}

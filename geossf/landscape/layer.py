@@ -47,11 +47,11 @@ class Layer(Protocol):
 
     def at(self, points: Points) -> Floats:
         """A new array of a value for each point: NaN if missing, an index for a class."""
-        raise NotImplementedError
+        raise InputError("It has no value at a point.")
 
     def along(self, segments: Segments, statistic: str) -> Floats:
         """A new array of a value for each segment. "along" has a row for each class, if any."""
-        raise NotImplementedError
+        raise InputError("It has no value along a step.")
 
     def recipe(self) -> dict[str, Any] | None:
         """Its plugin's name as `kind`, and the options that make it again, or None.
@@ -74,7 +74,7 @@ def joined(values: Floats, owner: Ints, share: Floats, statistic: str) -> Floats
     """A statistic of whole segments, from that of pieces that each have a share of one."""
     if statistic == "along":
         rows = [np.bincount(owner, row * share) for row in np.atleast_2d(values)]
-        return np.array(rows) if values.ndim == 2 else rows[0]
+        return np.array(rows if values.ndim == 2 else rows[0], float)
     out = np.full(owner.max(initial=-1) + 1, np.inf if statistic == "min" else -np.inf)
     with np.errstate(invalid="ignore"):
         (np.minimum if statistic == "min" else np.maximum).at(out, owner, values)

@@ -13,12 +13,13 @@ from typing import Any
 
 from geossf.errors import InputError
 from geossf.landscape.bands import is_path
-from geossf.landscape.derived import Focal, Terrain
 from geossf.landscape.features import Features
+from geossf.landscape.focal import Focal
 from geossf.landscape.gridded import Gridded
 from geossf.landscape.layer import Layer, is_layer
 from geossf.landscape.raster import Raster, Reading
 from geossf.landscape.series import Series
+from geossf.landscape.terrain import Terrain
 from geossf.landscape.vectors import Crossings, Distance, Polygons
 from geossf.tracks.durations import Duration
 
@@ -108,6 +109,8 @@ def distance(
     source: Any, *, layer: str | None = None, where: str | None = None, crs: Any = None
 ) -> Layer:
     """The exact distance in metres to the nearest point, line or polygon; 0 inside a polygon.
+
+    For steps, `name_min` is the closest approach.
 
     Parameters
     ----------

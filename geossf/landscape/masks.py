@@ -30,6 +30,11 @@ class Mask:
             several = exclude if isinstance(exclude, list | tuple) else [exclude]
             self.layers: list[Layer] = [_zero_where_open(each) for each in several]
 
+    @property
+    def dated(self) -> bool:
+        """Whether it needs the time of each point, as a series of sea ice would."""
+        return any(layer.dated for layer in self.layers)
+
     def excluded(self, points: Points) -> Bools:
         """Whether each point is out of bounds."""
         out = np.zeros(len(points), bool)

@@ -39,7 +39,7 @@ class Points(Places):
     t: NDArray[np.datetime64] | None = None
 
     def __post_init__(self) -> None:
-        self.x, self.y = (np.require(each, np.float64, "CW") for each in (self.x, self.y))
+        self.x, self.y = (np.require(each, np.float64, ["C", "W"]) for each in (self.x, self.y))
         self.crs = as_crs(self.crs)
         shapes = {np.shape(each) for each in (self.x, self.y, self.t) if each is not None}
         if len(shapes) > 1 or self.x.ndim != 1:
@@ -93,6 +93,10 @@ class Segments(Places):
 
     def __getitem__(self, rows: Any) -> "Segments":
         return Segments(self.start[rows], self.end[rows])
+
+    @property
+    def ends(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.start.x, self.start.y, self.end.x, self.end.y
 
     def part_way(self, fraction: Floats | float) -> Points:
         """The points that lie a fraction of the way along."""

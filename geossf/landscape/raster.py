@@ -26,7 +26,7 @@ from geossf.landscape.tiles import Cells, Tiles
 class Reading:
     """How the numbers of a grid are to be understood."""
 
-    labels: Labels | bool | None = None
+    labels: Any = None  # by code; or True, False or None, as `categories` may be
     reference: str | None = None
     method: str = "nearest"
 
@@ -37,7 +37,7 @@ class Reading:
             self.labels = as_labels(self.labels)
 
     def options(self) -> dict[str, Any]:
-        labels: Any = self.labels
+        labels = self.labels
         if isinstance(labels, dict):
             labels = {code_text(code): label or "" for code, label in labels.items()}
         method = None if self.method == "nearest" else self.method

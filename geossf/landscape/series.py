@@ -101,7 +101,9 @@ class Series(Layer):
                 first = self.slice(0).tiles.cells
                 labels = dict(first.labels) if isinstance(first, Classified) else False
                 reading = replace(reading, labels=labels)
-            cells = Band(*entry, self.crs, self.nodata) if isinstance(entry, tuple) else entry
+            cells = entry
+            if isinstance(entry, tuple):
+                cells = Band(entry[0], entry[1], self.crs, self.nodata)
             self._slices[index] = Slice(cells, reading)
         return self._slices[index]
 
@@ -142,7 +144,7 @@ class Series(Layer):
     def recipe(self) -> Recipe | None:
         options = {
             "match": self.match,
-            "max_gap": self.max_gap and f"{self.max_gap / 1e6:.15g}s",
+            "max_gap": None if self.max_gap is None else spelled(self.max_gap),
             "times": None if self.times is None else self.times.astype(str).tolist(),
             "band": self.band,
             "variable": self.variable,

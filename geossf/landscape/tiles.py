@@ -9,12 +9,14 @@ import numpy as np
 from cachetools import LRUCache
 
 from geossf.landscape.grid import Grid
+from geossf.landscape.places import Places
 from geossf.numerics.cells import sort_into_tiles
 from geossf.numerics.compiled import Floats, in_threads
 
 CACHE_BYTES = 2**29
 TILE_CELLS = 2**18
-WHOLE_CELLS = 2**24  # a larger raster is never read whole
+# A small raster is read whole, a middling one if the places are many, and a larger one never.
+SMALL_CELLS, WHOLE_CELLS = 2**20, 2**24
 _BATCH_CELLS = 2**23
 
 _cache: LRUCache[Any, Floats] = LRUCache(CACHE_BYTES, lambda values: values.nbytes + 500)
@@ -47,6 +49,15 @@ class Window(NamedTuple):
         return rows, slice(self.left - outer.left, self.right - outer.left)
 
 
+class Group(NamedTuple):
+    """The places that touch a window, with their ends measured from its corner."""
+
+    window: Window
+    rows: Any  # `...` for all of them
+    first: Floats
+    last: Floats
+
+
 class Cells(Protocol):
     """Values on a grid, read a window at a time."""
 
@@ -72,29 +83,22 @@ class Tiles:
         self.shape = rows * max(TILE_CELLS // (rows * columns), 1), columns
 
     def touched(
-        self, first: Floats, last: Floats, margin: int = 0
-    ) -> Iterator[tuple[Any, Floats, Floats, Floats]]:
-        """For each tile that segments touch: which do, its values, and their ends on it.
+        self, places: Places, first: Floats, last: Floats, margin: int = 0
+    ) -> Iterator[tuple[Floats, Group]]:
+        """The values of each tile that places touch, with those places.
 
-        Which do is `...` if the raster is small enough, for so many places, to be one tile.
+        `first` and `last` are their ends on the grid, and one and the same for points.
         """
         grid = self.cells.grid
-        if grid.height * grid.width <= np.clip(256 * first.shape[1], TILE_CELLS, WHOLE_CELLS):
-            yield ..., self.read([self.whole])[0], first, last
+        if grid.height * grid.width <= np.clip(16 * first.shape[1], SMALL_CELLS, WHOLE_CELLS):
+            yield self.read([self.whole])[0], Group(self.whole, ..., first, last)
             return
-        found = [(rows, tile.grown(margin, margin, grid)) for rows, tile in self._sort(first, last)]
-        batch = max(_BATCH_CELLS // (self.shape[0] * self.shape[1]), 1)
-        for start in range(0, len(found), batch):
-            groups, windows = zip(*found[start : start + batch], strict=True)
-            for rows, window, values in zip(groups, windows, self.read(windows), strict=True):
-                corner = [[window.left], [window.top]]
-                near = first.take(rows, axis=1) - corner
-                yield (
-                    rows,
-                    values,
-                    near,
-                    near if last is first else last.take(rows, axis=1) - corner,
-                )
+        key = grid.key, self.shape, margin
+        groups = places.once(key, lambda: [*self._sort(first, last, margin)])
+        size = max(_BATCH_CELLS // (self.shape[0] * self.shape[1]), 1)
+        for start in range(0, len(groups), size):
+            batch = groups[start : start + size]
+            yield from zip(self.read([group.window for group in batch]), batch, strict=True)
 
     def read(self, windows: Sequence[Window]) -> list[Floats]:
         """The values of windows. They belong to the cache, and must not be changed."""
@@ -113,7 +117,7 @@ class Tiles:
             in_threads(load, len(absent), grain=2)
         return arrays
 
-    def _sort(self, first: Floats, last: Floats) -> Iterator[tuple[Any, Window]]:
+    def _sort(self, first: Floats, last: Floats, margin: int) -> Iterator[Group]:
         grid, (height, width) = self.cells.grid, self.shape
         down, across = -(-grid.height // height), -(-grid.width // width)
         counts = np.zeros(down * across, np.int64)
@@ -122,5 +126,8 @@ class Tiles:
         sort_into_tiles(first, last, height, width, across, cursor, order)
         for tile in np.flatnonzero(counts).tolist():
             top, left = tile // across * height, tile % across * width
-            window = Window(top, top + height, left, left + width).grown(0, 0, grid)
-            yield order[cursor[tile] - counts[tile] : cursor[tile]], window
+            window = Window(top, top + height, left, left + width).grown(margin, margin, grid)
+            rows = order[cursor[tile] - counts[tile] : cursor[tile]]
+            corner = np.array([[window.left], [window.top]], float)
+            near = first.take(rows, axis=1) - corner
+            yield Group(window, rows, near, near if last is first else last.take(rows, 1) - corner)

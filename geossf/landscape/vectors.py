@@ -29,18 +29,30 @@ class Distance(Vector):
 
     advice = " To count the lines that a step crosses, add a layer with gs.layers.crossings."
 
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return ("at", "min")
+
     def at(self, points: Points) -> Floats:
         metres = self.features.distances(points.to(self.measuring_crs(points)))
+        return self._zero_inside(metres, points)
+
+    def along(self, segments: Segments, statistic: str) -> Floats:
+        start, end, crs = segments.start, segments.end, self.measuring_crs(segments.start)
+        metres = self.features.approaches(Segments(start.to(crs), end.to(crs)))
+        return self._zero_inside(metres, start)
+
+    def _zero_inside(self, metres: Floats, points: Points) -> Floats:
         if (self.features.dimensions == 2).any():
-            metres[self.features.holders(points) >= 0] = 0
+            metres[self.features.holders(points) >= 0] *= 0
         return metres
 
     def measuring_crs(self, points: Points) -> CRS:
         """The features' own CRS if it is true at the points, so that theirs makes no difference."""
-        some, own = points[:: max(len(points) // 200, 1)], self.features.crs
-        if own.is_projected and metric_crs(_placed(some.to(own)), own) is own:
+        own = self.features.crs
+        if own.is_projected and metric_crs(_a_few(points.to(own)), own) is own:
             return own
-        return metric_crs(_placed(some), points.crs)
+        return metric_crs(_a_few(points), points.crs)
 
     def recipe(self) -> Recipe | None:
         return self.features.recipe("distance", {})
@@ -167,5 +179,7 @@ def _has_place(points: Points) -> Any:
     return np.isfinite(points.x) & np.isfinite(points.y)
 
 
-def _placed(points: Points) -> Floats:
-    return np.column_stack([points.x, points.y])[_has_place(points)]
+def _a_few(points: Points) -> Floats:
+    """Rows of x and y, enough to tell where the points are."""
+    some = points[:: max(len(points) // 200, 1)]
+    return np.column_stack([some.x, some.y])[_has_place(some)]

@@ -10,30 +10,7 @@ import numpy as np
 
 from geossf.numerics.compiled import Floats, Ints, compiled
 
-_LEAF = 8
-
-
-def build_tree(edges: Floats) -> tuple[Floats, Floats]:
-    """The boxes and the sorted edges."""
-    levels = (max(len(edges) - 1, 0) // _LEAF).bit_length()
-    size = -(-len(edges) // 2**levels) * 2**levels
-    middles = np.resize(edges[:, :2] + edges[:, 2:4], (size, 2)).T.copy()
-    order = np.arange(size)
-    for level in range(levels):  # halve each node across its longer side
-        nodes = order.reshape(2**level, -1)
-        x, y = middles[0][nodes], middles[1][nodes]
-        keys = np.where((np.ptp(x, axis=1) > np.ptp(y, axis=1))[:, None], x, y)
-        order = np.take_along_axis(nodes, keys.argpartition(nodes.shape[1] // 2), axis=1).ravel()
-    # Leaves are filled up with edges of NaN, in boxes that hold nothing.
-    low, high = np.full((size, 2), np.inf), np.full((size, 2), -np.inf)
-    low[: len(edges)] = np.minimum(edges[:, :2], edges[:, 2:4])
-    high[: len(edges)] = np.maximum(edges[:, :2], edges[:, 2:4])
-    low[: len(edges), 0] = edges[:, 4]
-    low, high, boxes = low[order], high[order], np.zeros((2 ** (levels + 1), 4))
-    for level in range(levels, -1, -1):
-        low, high = low.reshape(2**level, -1, 2).min(1), high.reshape(2**level, -1, 2).max(1)
-        boxes[2**level : 2 ** (level + 1)] = np.hstack([low, high])
-    return boxes, np.vstack([edges, np.full((size - len(edges), 6), np.nan)])[order]
+Ends = tuple[Floats, Floats, Floats, Floats]
 
 
 @compiled
@@ -41,6 +18,13 @@ def _squared_gap(boxes: Floats, node: int, x: float, y: float) -> float:
     dx = max(boxes[node, 0] - x, x - boxes[node, 2], 0.0)
     dy = max(boxes[node, 1] - y, y - boxes[node, 3], 0.0)
     return dx * dx + dy * dy
+
+
+@compiled
+def _squared_to_line(x: float, y: float, x1: float, y1: float, x2: float, y2: float) -> float:
+    px, py, dx, dy = x - x1, y - y1, x2 - x1, y2 - y1
+    t = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
+    return (px - t * dx) ** 2 + (py - t * dy) ** 2
 
 
 @compiled
@@ -62,10 +46,7 @@ def distance(boxes: Floats, edges: Floats, x: float, y: float) -> float:
                 continue
         else:
             for e in range((node - leaves) * each, (node - leaves + 1) * each):
-                px, py = x - edges[e, 0], y - edges[e, 1]
-                dx, dy = edges[e, 2] - edges[e, 0], edges[e, 3] - edges[e, 1]
-                t = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
-                squared = (px - t * dx) ** 2 + (py - t * dy) ** 2
+                squared = _squared_to_line(x, y, edges[e, 0], edges[e, 1], edges[e, 2], edges[e, 3])
                 best = squared if squared < best else best
         while True:
             if not waiting:
@@ -96,6 +77,24 @@ def _next_leaf(boxes: Floats, node: int, x1: float, y1: float, x2: float, y2: fl
         meets &= (boxes[node, 1] <= north) & (boxes[node, 3] >= south)
         if meets and 2 * node >= len(boxes):
             return node
+
+
+@compiled
+def passing(boxes: Floats, edges: Floats, x1: float, y1: float, x2: float, y2: float) -> float:
+    """The distance from a segment that meets no edge to the nearest one."""
+    at_ends = np.minimum(distance(boxes, edges, x1, y1), distance(boxes, edges, x2, y2))
+    west, east = min(x1, x2) - at_ends, max(x1, x2) + at_ends
+    south, north = min(y1, y2) - at_ends, max(y1, y2) + at_ends
+    leaves, best = len(boxes) // 2, at_ends**2
+    each = len(edges) // leaves
+    leaf = _next_leaf(boxes, np.int64(0), west, south, east, north)
+    while leaf:  # only a vertex can be nearer than that
+        for e in range((leaf - leaves) * each, (leaf - leaves + 1) * each):
+            for k in (0, 2):
+                squared = _squared_to_line(edges[e, k], edges[e, k + 1], x1, y1, x2, y2)
+                best = squared if squared < best else best
+        leaf = _next_leaf(boxes, leaf, west, south, east, north)
+    return np.sqrt(best)
 
 
 @compiled
@@ -166,6 +165,15 @@ def fill_distances(
 
 
 @compiled
+def fill_passings(
+    start: int, stop: int, boxes: Floats, edges: Floats, ends: Ends, out: Floats
+) -> None:
+    x1, y1, x2, y2 = ends
+    for i in range(start, stop):
+        out[i] = passing(boxes, edges, x1[i], y1[i], x2[i], y2[i])
+
+
+@compiled
 def fill_holders(
     start: int, stop: int, boxes: Floats, edges: Floats, x: Floats, y: Floats, out: Ints
 ) -> None:
@@ -180,7 +188,7 @@ def fill_meetings(
     stop: int,
     boxes: Floats,
     edges: Floats,
-    ends: tuple[Floats, Floats, Floats, Floats],
+    ends: Ends,
     counts: Ints,
     offsets: Ints,
     fractions: Floats,

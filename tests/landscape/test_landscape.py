@@ -119,9 +119,10 @@ def test_recipes_and_pickles_give_the_same_values(land, folder, steps, tmp_path)
         lost.at(["ndvi"], cells(1, 1))
 
 
-def test_new_roads_are_still_crossed(land, steps):
+def test_new_roads_are_still_crossed(land, steps, caplog):
     scenario = land.replace(crossed=features(ROAD, shapely.offset_curve(ROAD, 5)))
     assert gs.extract(steps, scenario, ["crossed"])["crossed_along"].tolist() == [2, 0, 2]
+    assert "changes crossed but not road" in caplog.text
 
 
 def test_a_third_party_layer(steps):

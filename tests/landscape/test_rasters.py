@@ -175,7 +175,7 @@ def test_tiles_give_what_the_whole_raster_gives(tmp_path, monkeypatch, big, form
         return at(source, steps.start), at(smooth, steps.start), *on_lines
 
     in_tiles = sampled(source)
-    monkeypatch.setattr(tiles, "TILE_CELLS", 2**24)
+    monkeypatch.setattr(tiles, "SMALL_CELLS", 2**24)
     assert_allclose(in_tiles, sampled(array(big)), rtol=1e-10)
 
 

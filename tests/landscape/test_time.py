@@ -70,6 +70,21 @@ def test_every_source_of_a_series(tmp_path, form):
         assert_array_equal(each.at(["ndvi"], points)["ndvi"], [60.5, 0.5, 10.5])
 
 
+def test_a_scenario_is_matched_as_the_series_was():
+    land = gs.Landscape({"ndvi": gs.layers.series(array(STACK, time=DATES), match="linear")})
+    greener = land.replace(ndvi=array(2 * STACK, time=DATES))
+    assert_allclose(greener.at(["ndvi"], on_days(3))["ndvi"], 6)
+
+
+def test_a_netcdf_file_that_is_cut_short(tmp_path):
+    pytest.importorskip("netCDF4")
+    path, stack = tmp_path / "snow.nc", array(np.ones((4, 50, 50)), time=DATES)
+    stack.to_dataset(name="depth").to_netcdf(path, format="NETCDF3_CLASSIC")
+    path.write_bytes(path.read_bytes()[:50_000])
+    with pytest.raises(gs.InputError, match=r"Layer 'snow'.*Cannot read"):
+        gs.Landscape(tmp_path)
+
+
 def test_a_map_of_a_year_serves_that_whole_year(tmp_path):
     for year, code in ((2019, 1), (2020, 2)):
         write(tmp_path / f"cover_{year}.tif", np.full((2, 2), code, "uint8"))

@@ -64,6 +64,9 @@ def test_distance_equals_shapely(seed, count):
     xy = scattered(rng, 100)
     expected = np.nanmin(shapely.distance(shapely.points(xy)[:, None], shapes), axis=1)
     assert_allclose(at(features(*shapes), Points(*xy.T, UTM)), expected, atol=1e-8)
+    ends = np.stack([xy, xy + rng.normal(0, 80, xy.shape)], axis=1)
+    expected = np.nanmin(shapely.distance(shapely.linestrings(ends)[:, None], shapes), axis=1)
+    assert_allclose(along(features(*shapes), lines(ends), "min"), expected, atol=1e-8)
 
 
 @given(st.integers(0, 999), st.integers(1, 30), st.sampled_from([UTM, 4326, 3857]))
