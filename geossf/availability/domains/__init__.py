@@ -1,0 +1,1 @@
+"""What was available to each animal, as polygons."""
