@@ -5,6 +5,9 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the simulators in tests/ and sample_rasters/
 
 
 def best_time(work, repeats=5):

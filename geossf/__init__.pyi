@@ -1,5 +1,9 @@
 from .availability.choices import Choices as Choices
 from .availability.controls import control_steps as control_steps
+from .availability.domains.buffers import buffer as buffer
+from .availability.domains.density import kde as kde
+from .availability.domains.hull import mcp as mcp
+from .availability.points import available_points as available_points
 from .errors import FitError as FitError
 from .errors import InputError as InputError
 from .landscape import layers as layers
@@ -7,14 +11,21 @@ from .landscape.extraction import extract as extract
 from .landscape.landscape import Landscape as Landscape
 from .models.comparison import compare as compare
 from .models.comparison import fit_candidates as fit_candidates
+from .models.resource_selection import fit_rsf as fit_rsf
+from .models.resource_selection import fit_rspf as fit_rspf
 from .models.results.fit import Fit as Fit
 from .models.results.storage import load_fit as load_fit
 from .models.step_selection import fit_issa as fit_issa
 from .models.step_selection import fit_ssf as fit_ssf
+from .simulation.redistribution import redistribution_kernel as redistribution_kernel
+from .simulation.space_use import utilization as utilization
+from .simulation.stated import make_model as make_model
+from .simulation.tracks import simulate as simulate
 from .tracks.cleaning import clean as clean
 from .tracks.reading import read_track as read_track
 from .tracks.resampling import resample as resample
 from .tracks.sampling import sampling_summary as sampling_summary
 from .tracks.stepping import steps as steps
+from .validation.simulated import check_simulation as check_simulation
 
 __version__: str

@@ -23,7 +23,7 @@ _FIRST = ["id_", "burst_", "step_id_", "case_", "t1_", "t2_", "dt_", "x1_", "y1_
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choices:
-    """Used steps with their controls, as `control_steps` makes them.
+    """Steps with their controls, or fixes with available points.
 
     Pass it to a fit, or look at it through `table`, `tentative` and `to_geodataframe()`.
     """
@@ -44,6 +44,10 @@ class Choices:
     units: tuple[str, str] = ("steps", "controls")
     """What to call used rows and available rows."""
     exclude: Mask | None = None
+    observed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """What is known of the used rows alone, in their order: a fix's time and own columns."""
+    setting: Any = None
+    """What they were made from. `setting.choices(n)` makes them again, with `n` available rows."""
 
     def __repr__(self) -> str:
         used = int(self.case.sum())
@@ -61,6 +65,11 @@ class Choices:
         """Each row's weight as something available. A used step is one of its own options."""
         return self.rows.get("weight_", np.broadcast_to(np.float32(1), len(self.case)))
 
+    @property
+    def stand_for_areas(self) -> bool:
+        """Whether the number of available rows is only a matter of precision."""
+        return self.units[0] == "fixes" and (self.method != "table" or "crs_" in self.rows)
+
     @cached_property
     def animal(self) -> Ints:
         """Each stratum's index into `animals`."""
@@ -77,7 +86,8 @@ class Choices:
         for name in table.columns:
             if str(name).endswith(OBSERVED_ONLY):
                 table[name] = table[name].where(self.case)
-        table = table.assign(**self.rows)
+        observed = {name: self.column(name) for name in self.observed}
+        table = table.assign(**observed | self.rows)
         if self.crs is not None:
             table["crs_"] = pd.Categorical([self.crs.srs]).repeat(len(table))
         first = [name for name in (*_FIRST, "sl_", "ta_") if name in table]
@@ -89,10 +99,36 @@ class Choices:
         return pd.DataFrame([{"id_": id_} | each.to_record() for id_, each in self.kernels.items()])
 
     def to_geodataframe(self) -> gpd.GeoDataFrame:
-        """`table` with a line for each step and control."""
+        """`table` with a line for each step and control, or a point for each fix and point."""
         table = self.table.drop(columns="crs_")
-        ends = table[["x1_", "y1_", "x2_", "y2_"]].to_numpy().reshape(-1, 2, 2)
-        return gpd.GeoDataFrame(table, geometry=shapely.linestrings(ends), crs=self.crs)
+        if "x_" in self.rows:
+            shapes = shapely.points(self.rows["x_"], self.rows["y_"])
+        else:
+            ends = table[["x1_", "y1_", "x2_", "y2_"]].to_numpy().reshape(-1, 2, 2)
+            shapes = shapely.linestrings(ends)
+        return gpd.GeoDataFrame(table, geometry=shapes, crs=self.crs)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.rows, *self.strata, *self.observed]))
+
+    def column(self, name: str) -> pd.Series:
+        """A value for each row, missing where only the used rows have one."""
+        if name in self.rows:
+            return pd.Series(self.rows[name], copy=False)
+        if name in self.strata:
+            return self.strata[name].repeat(np.diff(self.offsets)).reset_index(drop=True)
+        used = self.observed[name].set_axis(np.flatnonzero(self.case))
+        return used.reindex(range(len(self.case)))
+
+    def times(self) -> np.ndarray | None:
+        """The time of each used row, if known: when the step started, or the fix was taken."""
+        if "t_" in self.observed:
+            return self.observed["t_"].to_numpy("datetime64[us]")
+        if "t1_" not in self.strata:
+            return None
+        starts = self.strata["t1_"].to_numpy("datetime64[us]")
+        return starts.repeat(count(self.case, self.offsets))
 
     def origins(self) -> Points:
         """Where and when each stratum starts."""
@@ -102,7 +138,8 @@ class Choices:
     def destinations(self, *, timed: bool = False) -> Points:
         """Where each row ends. All rows of a stratum have the time at which it starts."""
         t = self.per_row(self.origins().t) if timed else None
-        return Points(self.rows["x2_"], self.rows["y2_"], self.crs, t)
+        x, y = ("x_", "y_") if "x_" in self.rows else ("x2_", "y2_")
+        return Points(self.rows[x], self.rows[y], self.crs, t)
 
     def segments(self, *, timed: bool = False) -> Segments:
         origins, ends = self.origins(), self.destinations(timed=timed)
@@ -136,4 +173,5 @@ class Choices:
             strata=self.strata[sizes > 0].reset_index(drop=True),
             offsets=np.concatenate([[0], np.cumsum(sizes[sizes > 0])]),
             rows={name: values[keep] for name, values in self.rows.items()},
+            observed=self.observed[keep[self.case]] if len(self.observed) else self.observed,
         )

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 from math import gcd
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -81,6 +81,7 @@ def control_steps(
     rows = {"case_": case.ravel()} | dict(zip(_VARYING, out.reshape(4, -1), strict=True))
     present = np.bincount(animal, minlength=len(names)) > 0
     by_name = {str(names[k]): kernels[k] for k in np.flatnonzero(present)}
+    mask = None if exclude is None else Mask(exclude)
     choices = Choices(
         strata.drop(columns=_VARYING),
         np.arange(len(strata) + 1) * (n + 1),
@@ -90,8 +91,23 @@ def control_steps(
         by_name,
         dropped,
         _notes(by_name, list(names[~present])),
+        setting=StepSetting(steps, lengths, angles, method, mask, seed),
     )
-    return choices if exclude is None else _without(choices, Mask(exclude))
+    return choices if mask is None else _without(choices, mask)
+
+
+class StepSetting(NamedTuple):
+    """Steps, and how their controls were made."""
+
+    steps: gpd.GeoDataFrame
+    lengths: str
+    angles: str
+    method: str
+    exclude: Mask | None
+    seed: int | None
+
+    def choices(self, n: int) -> Choices:
+        return control_steps(n=n, **self._asdict())
 
 
 @cache
@@ -123,7 +139,9 @@ def _check_options(n: int, method: str, steps: int) -> None:
 def _in_order(steps: gpd.GeoDataFrame) -> pd.DataFrame:
     """The steps as a plain table, by animal and time."""
     table = pd.DataFrame(steps).drop(columns=steps.geometry.name)
-    order = np.lexsort((table["t1_"].values, pd.factorize(table["id_"], sort=True)[0]))
+    order = np.lexsort(
+        (table["t1_"].to_numpy("datetime64[us]"), pd.factorize(table["id_"], sort=True)[0])
+    )
     return table.take(order) if (np.diff(order) < 0).any() else table
 
 

@@ -12,8 +12,9 @@ from scipy import special
 from geossf.dropped import Dropped
 from geossf.errors import InputError
 from geossf.models.estimation.solver import diagonals, invert
-from geossf.models.fitting import fit_choices, source_of
+from geossf.models.fitting import refit, source_of
 from geossf.models.results.fit import Fit
+from geossf.models.results.prediction import PROBABILITIES
 from geossf.models.step_selection import fit_issa
 from geossf.models.terms.expressions import factors_of
 from geossf.text import Text, aligned, number, p_text, paragraph
@@ -48,13 +49,13 @@ def fit_candidates(
         common = np.logical_and.reduce([source.keep for source in sources.values()])
         if all((source.keep == common).all() for source in sources.values()):
             return fits
-        for name, (formula, choices, land, families, cov, _) in sources.items():
+        for name, source in sources.items():
+            choices = source.choices
             dropped, everything = Dropped(choices.dropped), np.ones_like(common)
             keep = choices.surviving(
                 everything, ~common, "that not every candidate can use", dropped
             )
-            fewer = replace(choices.take(keep), dropped=dropped)
-            fits[name] = fit_choices(fits[name].kind, formula, fewer, land, cov, families)
+            fits[name] = refit(fits[name], replace(choices.take(keep), dropped=dropped))
 
 
 def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> "Comparison":
@@ -70,6 +71,8 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> "Comparison":
     for name, fit in named.items():
         if fit.estimates.variation is not None and fit.estimates.variation.route == "two-stage":
             raise InputError(f"'{name}' is a two-stage analysis. Compare the fits behind it.")
+        if (fit.kind in PROBABILITIES) != (first.kind in PROBABILITIES):
+            raise InputError("The likelihood of an RSPF cannot be compared with that of an RSF.")
         ours, theirs = fit.study.fingerprint, first.study.fingerprint
         if len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=1e-11, atol=0):
             raise InputError(

@@ -1,6 +1,6 @@
 """The path that every model takes, from choices to a `Fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +13,17 @@ from geossf.errors import InputError, unknown
 from geossf.landscape.landscape import Landscape
 from geossf.models.estimation import covariance
 from geossf.models.estimation.estimates import estimate
+from geossf.models.preparation.coding import Parts
 from geossf.models.preparation.data import ModelData
 from geossf.models.preparation.problem import Problem, prepare
+from geossf.models.probability import estimate_probability
 from geossf.models.results.fit import Fit, Source, Study
 from geossf.models.results.periods import Periods
+from geossf.models.results.prediction import PROBABILITIES
+from geossf.models.terms.design import Design
+from geossf.models.terms.expressions import Tree, factors_of, product
 from geossf.models.terms.formula import Formula
-from geossf.models.terms.program import evaluate
-from geossf.numerics.compiled import Floats
+from geossf.models.terms.program import Variable, evaluate
 
 _MOST_PERIODS = 100
 
@@ -31,14 +35,19 @@ def fit_choices(
     land: Landscape | None,
     cov: str | None,
     families: Sequence[type[Distribution]] = (),
+    learned: Mapping[Tree, Parts] | None = None,
 ) -> Fit:
-    problem = prepare(formula, choices, land, families)
-    if problem.random:
+    problem = prepare(formula, choices, land, families, learned)
+    for note in formula.notes:
+        problem.data.note(note)
+    if kind in PROBABILITIES:
+        problem, estimates = estimate_probability(problem, cov, sites=kind == "logistic")
+    elif problem.random:
         from geossf.models.population.mixed import estimate_mixed  # brings in scipy.optimize
 
         estimates = estimate_mixed(problem, cov)
     else:
-        estimates = estimate(problem, covariance.choose(cov, len(problem.animals)))
+        estimates = estimate(problem, covariance.choose(cov, len(problem.animals), choices))
     return Fit(
         kind,
         formula.text,
@@ -50,7 +59,7 @@ def fit_choices(
         problem.data.notes,
         _layers_read(problem, land),
         choices.exclude,
-        Source(formula, choices, land, tuple(families), cov, problem.data.keep),
+        Source(formula, choices, land, tuple(families), cov, problem.data.keep, problem.learned),
     )
 
 
@@ -60,14 +69,25 @@ def source_of(fit: Fit) -> Source:
     return fit.source
 
 
+def refit(fit: Fit, choices: Choices) -> Fit:
+    """The same model, with the same scaling and knots, on other choices."""
+    source = source_of(fit)
+    arguments = source.landscape, source.cov, source.families, source.learned
+    return fit_choices(fit.kind, source.formula, choices, *arguments)
+
+
 def problem_of(fit: Fit) -> Problem:
     """The problem that a fit solved, made again. A fit does not keep its design matrix."""
     source = source_of(fit)
     with quietly():
-        return prepare(source.formula, source.choices, source.landscape, source.families)
+        return prepare(
+            source.formula, source.choices, source.landscape, source.families, source.learned
+        )
 
 
 def two_stage(fit: Fit, by: str | None) -> Fit | Periods:
+    if fit.kind in PROBABILITIES:
+        raise InputError("by_animal is for an RSF or a step model, not an RSPF.")
     problem = problem_of(fit)
     if by is None:
         return _two_stage(fit, problem)
@@ -75,13 +95,15 @@ def two_stage(fit: Fit, by: str | None) -> Fit | Periods:
     codes, labels = pd.factorize(_periods(data, by), sort=True)
     if len(labels) > _MOST_PERIODS:
         raise InputError(f"by='{by}' has {len(labels):,} values; the limit is {_MOST_PERIODS}.")
-    if (codes[data.case] < 0).any():
+    if (codes < 0).any():
         raise InputError(
             f"by='{by}' is empty for some {data.choices.units[0]}. Fill or remove them."
         )
     fits = {}
-    for k in np.unique(codes[data.case]):
-        part = data.without(data.case & (codes != k))
+    for k in np.unique(codes):
+        others = data.case
+        others[others] = codes != k
+        part = data.without(others)
         fits[labels[k]] = _two_stage(replace(fit, source=None), replace(problem, data=part))
     return Periods(by, fits)
 
@@ -94,23 +116,15 @@ def _two_stage(fit: Fit, problem: Problem) -> Fit:
 
 
 def _periods(data: ModelData, by: str) -> pd.Series:
-    """Each row's value of a column, or the year or month of its time."""
+    """Each used row's value of a column, or the year or month of its time."""
     choices = data.choices
 
-    def column(name: str) -> pd.Series | None:
-        if name in choices.strata:
-            return choices.strata[name].repeat(np.diff(choices.offsets))
-        return pd.Series(choices.rows[name]) if name in choices.rows else None
-
     for name in (by, f"{by}_start"):
-        if (values := column(name)) is not None:
-            return values
-    if (
-        by in ("year", "month")
-        and (times := column("t_" if "t_" in choices.rows else "t1_")) is not None
-    ):
-        return getattr(times.dt, by)
-    raise unknown("column", by, [*choices.strata, *choices.rows, "year", "month"])
+        if name in choices.columns:
+            return choices.column(name)[data.case]
+    if by in ("year", "month") and (times := choices.times()) is not None:
+        return getattr(pd.Series(times[data.case[choices.case]]).dt, by)
+    raise unknown("column", by, [*choices.columns, "year", "month"])
 
 
 def _study(problem: Problem) -> Study:
@@ -118,6 +132,7 @@ def _study(problem: Problem) -> Study:
     choices, (used, strata) = data.choices, data.used()
     counts = np.bincount(problem.likelihood.animal[strata], minlength=len(problem.animals))
     durations = choices.strata.get("dt_")
+    domains = getattr(choices.setting, "domains", None)
     return Study(
         animals=dict(zip(problem.animals, counts.tolist(), strict=True)),
         available=int(np.count_nonzero(data.keep) - len(strata)),
@@ -125,14 +140,19 @@ def _study(problem: Problem) -> Study:
         method=choices.method,
         crs=None if choices.crs is None else choices.crs.srs,
         every=None if durations is None else float(durations.median()),
+        domain=domains and domains.name,
+        order=domains and domains.order,
         separated=data.separated,
         excluded=choices.exclude is not None,
-        per=_round_changes(evaluate(problem.design.trees, used, len(strata))),
+        per=_round_changes(problem.design, used, len(strata)),
         fingerprint=data.fingerprint(),
     )
 
 
-def _round_changes(columns: Floats) -> list[float]:
+def _round_changes(design: Design, used: dict[str, Variable], size: int) -> list[float]:
+    # A slope is per the same change in every class, however rare that is.
+    amounts = [product(f for f in factors_of(tree) if f[0] != "eq") for tree in design.trees]
+    columns = evaluate(amounts, used, size)
     spread = columns.std(axis=1)
     yes_or_no = ((columns == 0) | (columns == 1)).all(axis=1)
     return (10 ** np.trunc(np.log10(np.where(yes_or_no | (spread == 0), 1, spread)))).tolist()

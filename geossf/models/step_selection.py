@@ -102,6 +102,8 @@ def _fit(
         raise InputError(
             f"The second argument is steps, Choices or a table; got a {type(data).__name__}."
         )
+    if isinstance(data, Choices) and data.units[0] != "steps":
+        raise InputError("These are fixes and available points. Fit them with fit_rsf.")
     if isinstance(data, pd.DataFrame) and (formula.response in data or "geometry" not in data):
         choices = step_choices(data, formula, land)
         if tentative is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LogNorm
+from matplotlib.colors import BoundaryNorm, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from geossf.plots.maps import draw_map
@@ -82,17 +82,28 @@ def response(table: pd.DataFrame, name: str, reference: str) -> Figure:
     return figure
 
 
-def selection(relative: Any) -> Figure:
-    """A map of relative selection, with equal ratios above and below 1 coloured alike."""
-    shape = np.clip(relative.shape[0] / relative.shape[1], 0.4, 1.5)
+def selection(values: Any) -> Figure:
+    """A map of relative selection, of probability or of classes, according to its name."""
+    shape = np.clip(values.shape[0] / values.shape[1], 0.4, 1.5)
     figure, [[axes]] = panels(size=(7.0, 0.9 + 5.2 * shape))
-    known = relative.values[np.isfinite(relative.values) & (relative.values > 0)]
-    reach = max(np.quantile(np.abs(np.log(known)), 0.98), 0.05) if known.size else 1.0
-    scale = LogNorm(np.exp(-reach), np.exp(reach))
-    label = "Relative selection (1 = average used habitat)"
-    bar = draw_map(axes, relative, label=label, cmap="BrBG", norm=scale).colorbar
-    ticks = [float(f"{tick:.2g}") for tick in np.exp(np.linspace(-0.9, 0.9, 5) * reach)]
-    bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
-    bar.minorticks_off()
     axes.set_facecolor("0.8")
+    if values.name == "probability":
+        draw_map(axes, values, label="Probability of use", norm=Normalize(0, 1))
+    elif values.name == "class":
+        top = int(values.max())
+        steps = BoundaryNorm(np.arange(top + 1) + 0.5, 256)
+        label = "Class of equal area (1 = least selected)"
+        bar = draw_map(axes, values, label=label, norm=steps).colorbar
+        bar.set_ticks(np.unique(np.linspace(1, top, 10).round()), labels=None)
+        bar.minorticks_off()
+    else:
+        # Equal ratios above and below 1 are coloured equally strongly.
+        known = values.values[np.isfinite(values.values) & (values.values > 0)]
+        reach = max(np.quantile(np.abs(np.log(known)), 0.9), 0.05) if known.size else 1.0
+        scale = LogNorm(np.exp(-reach), np.exp(reach))
+        label = "Relative selection (1 = average used habitat)"
+        bar = draw_map(axes, values, label=label, cmap="BrBG", norm=scale).colorbar
+        ticks = [float(f"{tick:.2g}") for tick in np.exp(np.linspace(-0.9, 0.9, 5) * reach)]
+        bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
+        bar.minorticks_off()
     return figure

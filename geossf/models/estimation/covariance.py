@@ -7,7 +7,7 @@ import numpy as np
 from geossf.availability.choices import Choices
 from geossf.errors import InputError, unknown
 from geossf.models.estimation.likelihood import Likelihood, Sums, add_by
-from geossf.models.estimation.solver import Sharing, Solution, diagonals, profile
+from geossf.models.estimation.solver import Profile, Sharing, Solution, diagonals, profile
 from geossf.numerics.compiled import Bools, Floats, Ints
 
 FEWEST_ANIMALS = 3
@@ -22,9 +22,11 @@ class Cells(NamedTuple):
     block: Ints
 
 
-def choose(cov: str | None, animals: int, default_for_few: str = "model") -> str:
+def choose(cov: str | None, animals: int, choices: Choices) -> str:
     if cov is None:
-        return "animal" if animals >= FEWEST_ANIMALS else default_for_few
+        if animals >= FEWEST_ANIMALS:
+            return "animal"
+        return "time" if autocorrelated(choices) else "model"
     if cov not in ("animal", "time", "model"):
         raise unknown("cov", cov, ["animal", "time", "model"])
     if cov == "animal" and animals < FEWEST_ANIMALS:
@@ -33,6 +35,11 @@ def choose(cov: str | None, animals: int, default_for_few: str = "model") -> str
             "Use cov='time' or cov='model'."
         )
     return cov
+
+
+def autocorrelated(choices: Choices) -> bool:
+    """Whether the used rows are fixes in time, which resemble their neighbours as steps do not."""
+    return choices.units[0] == "fixes" and choices.times() is not None
 
 
 def model_based(solution: Solution, sharing: Sharing) -> tuple[Floats, Floats]:
@@ -53,15 +60,18 @@ def animal_cells(solution: Solution, sharing: Sharing) -> Cells:
 
 def time_blocks(choices: Choices, case: Bools) -> Ints:
     """For each used row, which of 10 to 20 contiguous stretches with equally many it is in."""
-    if "t_" in choices.rows and "t1_" not in choices.strata:
-        times = choices.rows["t_"][case]
-    elif "t1_" in choices.strata:
-        times = choices.per_row(choices.strata["t1_"].values)[case]
-    else:
+    if (times := choices.times()) is None:
         raise InputError("cov='time' needs the table to have times, in t1_ or t_.")
+    if case.sum() < 2 * _FEWEST_BLOCKS:
+        raise InputError(
+            f"Errors from stretches of time need at least {2 * _FEWEST_BLOCKS} {choices.units[0]}. "
+            "If they are independent, pass cov='model'."
+        )
+    return stretches(times[case[choices.case]])
+
+
+def stretches(times: np.ndarray) -> Ints:
     blocks = np.clip(len(times) // _ROWS_A_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS)
-    if len(times) < 2 * blocks:
-        raise InputError(f"cov='time' needs at least {2 * blocks} {choices.units[0]}.")
     rank = np.searchsorted(np.sort(times), times)  # ties stay together, whatever their order
     return np.unique(rank * blocks // len(times), return_inverse=True)[1]
 
@@ -93,9 +103,7 @@ def jackknife(solution: Solution, sharing: Sharing, cells: Cells) -> tuple[Float
 
     Also gives the coefficients that cannot be estimated without some cluster.
     """
-    whole = Sums(*(values[cells.block] for values in sharing.by_block(solution.sums)))
-    rest = Sums(*(all_ - part for all_, part in zip(whole, cells.sums, strict=True)))
-    without = profile(rest, sharing.own, sharing.free[cells.block], diagonals(whole.information))
+    without = _without(solution, sharing, cells)
     full, clusters = solution.profile, int(cells.cluster.max()) + 1
 
     def total(of_blocks: Floats, of_cells: Floats) -> Floats:
@@ -113,3 +121,20 @@ def jackknife(solution: Solution, sharing: Sharing, cells: Cells) -> tuple[Float
         solution.covariance
     )
     return moves.T @ moves * (clusters - 1) / clusters, undetermined.any(axis=0)
+
+
+def own_jackknife(solution: Solution, sharing: Sharing, cells: Cells) -> Floats:
+    """Each block's covariance from leaving out its own clusters, when nothing is shared."""
+    without, blocks = _without(solution, sharing, cells), len(sharing.free)
+    clusters = np.bincount(cells.block, minlength=blocks)[:, None]
+    moves = np.where(without.own_unknown, np.nan, without.own_step)
+    moves -= (add_by(moves, cells.block, blocks) / clusters.clip(1))[cells.block]
+    squares = add_by(moves[:, :, None] * moves[:, None], cells.block, blocks)
+    return squares * (1 - 1 / clusters.clip(1))[..., None]
+
+
+def _without(solution: Solution, sharing: Sharing, cells: Cells) -> Profile:
+    """The profile of each cell's block, without that cell."""
+    whole = Sums(*(values[cells.block] for values in sharing.by_block(solution.sums)))
+    rest = Sums(*(all_ - part for all_, part in zip(whole, cells.sums, strict=True)))
+    return profile(rest, sharing.own, sharing.free[cells.block], diagonals(whole.information))

@@ -1,12 +1,14 @@
 """Solving a problem, and turning the solution into estimates with their uncertainty."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from geossf.errors import FitError, listing
 from geossf.models.estimation import covariance
 from geossf.models.estimation.solver import Solution, diagonals, invert, maximise
+from geossf.models.preparation.data import ModelData
 from geossf.models.preparation.problem import Problem
 from geossf.numerics.compiled import Bools, Floats
 
@@ -111,9 +113,16 @@ def _leave_one_out(problem: Problem, solution: Solution, cov: str) -> tuple[Floa
     shared, alone = covariance.jackknife(solution, sharing, cells)
     if cov == "animal":  # without the one animal that chose it, a class would be separated
         alone |= ((problem.signs[:, ~sharing.own, :2] > 0).sum(axis=0) < 2).any(axis=1)
+    names = np.array(problem.design.names)[~sharing.own]
+    return blank_unsupported(shared, alone, names, cov, data), int(cells.cluster.max()) + 1
+
+
+def blank_unsupported(
+    matrix: Floats, alone: Bools, names: Any, cov: str, data: ModelData
+) -> Floats:
+    """A covariance without the terms that rest on one cluster, which are named in a note."""
     if alone.any():
-        shared[alone], shared[:, alone] = np.nan, np.nan
-        terms = listing(np.array(problem.design.names)[~sharing.own][alone])
         one = "animal" if cov == "animal" else "stretch of time"
+        terms = listing(np.array(names)[alone])
         data.note(f"No population interval for {terms}: the estimate rests on one {one}.")
-    return shared, int(cells.cluster.max()) + 1
+    return np.where(alone | alone[:, None], np.nan, matrix)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from geossf.errors import FitError, InputError, listing
+from geossf.models.estimation.covariance import autocorrelated, own_jackknife, stretches, time_cells
 from geossf.models.estimation.estimates import Estimates, Variation
 from geossf.models.estimation.likelihood import Likelihood
-from geossf.models.estimation.solver import Sharing, diagonals, maximise
+from geossf.models.estimation.solver import Sharing, Solution, diagonals, maximise
 from geossf.models.population.meta import pool
+from geossf.models.preparation.data import ModelData
 from geossf.models.preparation.problem import Problem
 from geossf.models.preparation.sharing import share_movement
 from geossf.models.terms.design import Design
@@ -28,7 +30,8 @@ def estimate_two_stage(problem: Problem) -> Estimates:
         np.ones(animals, bool),
         np.zeros((animals, len(bases))),
     )
-    solution = maximise(Likelihood.of(X, *arrays)[0], alone)
+    likelihood = Likelihood.of(X, *arrays)[0]
+    solution = maximise(likelihood, alone)
     if not solution.converged:
         raise FitError(f"The animals' own fits of {listing(design.names)} do not converge.")
     lost = solution.collinear | solution.runaway
@@ -38,7 +41,7 @@ def estimate_two_stage(problem: Problem) -> Estimates:
     each, covariances = np.zeros((animals, size)), np.zeros((animals, size, size))
     each[:, bases] = np.where(lost, np.nan, solution.coefficients)
     covariances[np.ix_(range(animals), bases, bases)] = np.where(
-        lost[:, None] | lost[:, :, None], np.nan, solution.profile.own_covariance
+        lost[:, None] | lost[:, :, None], np.nan, _own_covariance(data, likelihood, solution, alone)
     )
     own, offset = _movement(problem)
     combined = _combine(design, families, each - offset, diagonals(covariances))
@@ -50,6 +53,18 @@ def estimate_two_stage(problem: Problem) -> Estimates:
         params, covariance, unknown, dof, own, each, covariances, loglik, count, "animal",
         animals, variation,
     )  # fmt: skip
+
+
+def _own_covariance(
+    data: ModelData, likelihood: Likelihood, solution: Solution, alone: Sharing
+) -> Floats:
+    """What each animal would get by default if it were fitted by itself."""
+    if (times := data.choices.times()) is None or not autocorrelated(data.choices):
+        return solution.profile.own_covariance
+    times = times[data.case[data.choices.case]]
+    animal = data.choices.per_row(likelihood.animal)[data.case]
+    period = np.concatenate([stretches(times[animal == k]) for k in np.unique(animal)])
+    return own_jackknife(solution, alone, time_cells(likelihood, solution, alone, period))
 
 
 def _families(design: Design) -> dict[int, list[int]]:

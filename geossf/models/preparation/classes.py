@@ -13,6 +13,10 @@ from geossf.numerics.compiled import Ints
 MOST_CLASSES = 500
 
 
+class MissedClass(FitError):
+    """A class has fixes in it and no available point, which a finer grid may mend."""
+
+
 def settle_classes(formula: Formula, data: ModelData) -> None:
     """Fill in `data.levels`, after removing the rows of classes that are separated."""
     factors: dict[str, Tree] = {}
@@ -52,6 +56,8 @@ def _coded(name: str, data: ModelData) -> tuple[Ints, tuple[str, ...]]:
 def _remove_separated(name: str, codes: Ints, labels: tuple[str, ...], data: ModelData) -> bool:
     """Remove the classes that always lose or, if there are none, those that always win."""
     won, lost = contests(codes, len(labels), data.case, data.weight, data.choices.offsets)
+    for k in np.flatnonzero(won & ~lost):
+        _require_offered(f"{name}[{labels[k]}]", codes == k, data)
     losers = lost & ~won
     how = "available but never chosen" if losers.any() else "chosen whenever it was available"
     separated = np.flatnonzero(losers if losers.any() else won & ~lost)
@@ -62,6 +68,7 @@ def _remove_separated(name: str, codes: Ints, labels: tuple[str, ...], data: Mod
 
 def remove_separated(term: str, rows: np.ndarray, how: str, data: ModelData) -> None:
     """Leave out the rows that would send a coefficient to infinity, unless they are the study."""
+    _require_offered(term, rows, data)
     before = data.case.sum()
     data.remove(rows, f"in {term}, which is separated")
     if data.case.sum() < before / 2:
@@ -74,6 +81,16 @@ def remove_separated(term: str, rows: np.ndarray, how: str, data: ModelData) -> 
         f"{term} is separated: it was {how}, so it has no finite coefficient. Its rows are left "
         "out, and the other terms are estimated without them."
     )
+
+
+def _require_offered(term: str, rows: np.ndarray, data: ModelData) -> None:
+    """Fixes are never left out for want of available points."""
+    cases = data.choices.case[rows & data.keep]
+    if data.choices.units[0] == "fixes" and cases.size and cases.all():
+        raise MissedClass(
+            f"{term} holds fixes but no available point, so its coefficient would be infinite. "
+            "Use more points, or merge the class with another."
+        )
 
 
 def _levels(

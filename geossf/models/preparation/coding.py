@@ -1,6 +1,7 @@
 """From terms to columns: learning scales, polynomials and knots, and coding classes."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -19,9 +20,14 @@ Parts = list[tuple[str, Tree]]
 class Coder:
     """Turns factors into trees that the evaluator can run on any data."""
 
-    def __init__(self, data: ModelData):
+    def __init__(self, data: ModelData, learned: Mapping[Tree, Parts] | None = None):
+        """`learned` holds another fit's scales and knots, to be kept."""
         self.data = data
-        self._parts: dict[Tree, Parts] = {}
+        self._parts = dict(learned or {})
+
+    @property
+    def learned(self) -> dict[Tree, Parts]:
+        return {tree: parts for tree, parts in self._parts.items() if not self._is_classes(tree)}
 
     def columns(self, formula: Formula) -> list[Column]:
         """The columns of every term that differs within strata."""
@@ -133,10 +139,15 @@ class Coder:
         return ("mul", ("sub", x, ("const", shift)), ("const", 1 / float(spread or 1)))
 
     def _values(self, tree: Tree) -> Floats:
-        """A tree's values in the kept rows, used and available."""
-        plain = tree[0] == "var" and not self.data.variables[tree[1]].per_stratum
-        values = self.data.variables[tree[1]].values if plain else self.data.matrix([tree])[0]
-        values = values if self.data.keep.all() else values[self.data.keep]
+        """A tree's values in the kept rows, as in R.
+
+        Points that only stand for areas do not count, or their number would change the scale.
+        """
+        data = self.data
+        plain = tree[0] == "var" and not data.variables[tree[1]].per_stratum
+        values = data.variables[tree[1]].values if plain else data.matrix([tree])[0]
+        rows = data.case if data.choices.stand_for_areas else data.keep
+        values = values if rows.all() else values[rows]
         if not np.isfinite(values).all():
             raise InputError(not_finite(values))
         return values

@@ -34,6 +34,10 @@ def gather(names: Iterable[str], choices: Choices, land: Landscape | None) -> di
         if own:
             variables |= {column: from_column(choices.rows[column], column) for column in own}
         elif land is not None and land.resolve(name):
+            if name not in land and "x2_" not in choices.rows:
+                raise InputError(
+                    f"{name} describes a step. For fixes, write {layer_of(land, name)}."
+                )
             sampled.append(name)
         elif name in TIME_TERMS:
             clock.append(name)
@@ -157,7 +161,7 @@ def _for_strata(variables: dict[str, Variable]) -> dict[str, Variable]:
 
 
 def _not_found(name: str, choices: Choices, land: Landscape | None) -> InputError:
-    columns = [str(column) for column in (*choices.rows, *choices.strata)]
+    columns = choices.columns
     if name in columns:
         return InputError(
             f"{name} is a column of the steps, so it is known only for the observed step, and "

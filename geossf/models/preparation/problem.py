@@ -1,6 +1,6 @@
 """From a formula and choices to a likelihood that can be maximised."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from geossf.landscape.landscape import Landscape
 from geossf.models.estimation.likelihood import Likelihood
 from geossf.models.estimation.solver import Sharing
 from geossf.models.preparation.classes import remove_separated, settle_classes
-from geossf.models.preparation.coding import Coder, level_of, not_finite
+from geossf.models.preparation.coding import Coder, Parts, level_of, not_finite
 from geossf.models.preparation.covariates import full_name, gather
 from geossf.models.preparation.data import ModelData
 from geossf.models.preparation.sharing import held_note, share_movement, with_movement_terms
@@ -37,6 +37,7 @@ class Problem:
     """For each animal and column, how many available rows are below and above the used ones."""
     random: list[list[int]]
     """The columns with random slopes, in sets that are correlated."""
+    learned: dict[Tree, Parts]
 
 
 def prepare(
@@ -44,15 +45,17 @@ def prepare(
     choices: Choices,
     land: Landscape | None,
     families: Sequence[type[Distribution]] = (),
+    learned: Mapping[Tree, Parts] | None = None,
 ) -> Problem:
     """Sample, screen and code. The terms of `families` are added where the formula lacks them."""
     formula = formula.renamed(lambda name: full_name(name, choices, land))
     _refuse_codes_as_numbers(formula, choices, land)
     names = [*formula.variables, *(family.variable for family in families if family.terms)]
     data = ModelData.complete(choices, gather(dict.fromkeys(names), choices, land))
+    _require_domains_on_layers(data)
     _require_enough(data, len(formula.terms))
     settle_classes(formula, data)
-    coder = Coder(data)
+    coder = Coder(data, learned)
     formula = with_movement_terms(formula, families, coder)
     columns = coder.columns(formula)
     _require_enough(data, len(columns))
@@ -82,7 +85,9 @@ def prepare(
         sharing = share_movement(design, kernels, steps, varying, data)
         if note := held_note(sharing, animals):
             data.note(note)
-    return Problem(formula, data, design, likelihood, sharing, animals, signs, random)
+    return Problem(
+        formula, data, design, likelihood, sharing, animals, signs, random, coder.learned
+    )
 
 
 def _random(formula: Formula, design: Design) -> list[list[int]]:
@@ -102,6 +107,25 @@ def _refuse_codes_as_numbers(formula: Formula, choices: Choices, land: Landscape
                 "layers.raster(path, categories={1: 'forest', ...}). If they are amounts, say so "
                 "with layers.raster(path, categories=False)."
             )
+
+
+def _require_domains_on_layers(data: ModelData) -> None:
+    choices = data.choices
+    if not choices.stand_for_areas or data.keep.all():
+        return
+    animal, offered = choices.per_row(choices.animal), choices.weight * ~choices.case
+    known = np.bincount(animal, offered * data.keep) / np.bincount(animal, offered)
+    names = np.array(choices.animals)
+    if (known == 0).any():
+        raise InputError(
+            f"The layers have no values in the domain of {listing(names[known == 0])}, or at its "
+            "fixes. Print the landscape to see its extent."
+        )
+    if (partial := known < 0.9).any():
+        shares = listing(
+            f"{n} ({k:.0%})" for n, k in zip(names[partial], known[partial], strict=True)
+        )
+        data.note(f"The layers cover only part of the domain of {shares}. The rest is left out.")
 
 
 def _require_enough(data: ModelData, coefficients: int) -> None:

@@ -1,10 +1,12 @@
 """A user's own table of used and available rows, as `Choices`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from geossf.availability.choices import Choices
-from geossf.dropped import Dropped
+from geossf.availability.points import UNITS
 from geossf.errors import InputError, unknown
 from geossf.landscape.clock import TIME_TERMS
 from geossf.landscape.extraction import extract
@@ -14,7 +16,6 @@ from geossf.models.terms.expressions import SHORTHANDS, nodes
 from geossf.models.terms.formula import Formula
 from geossf.numerics.centring import count
 from geossf.numerics.compiled import Bools, Ints
-from geossf.tracks.fixes import utc_times
 
 _TRUTH = {"1": True, "true": True, "t": True, "0": False, "false": False, "f": False}
 
@@ -38,8 +39,41 @@ def step_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) 
     return choices if keep.all() else choices.take(keep)
 
 
+def point_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) -> Choices:
+    """Choices of used and available points, with a stratum for each animal."""
+    choices = as_choices(table, formula, list(formula.strata), land, UNITS)
+    area = from_column(choices.rows.get("weight_", np.ones(len(table))), "weight_").values
+    if not (area[~choices.case] > 0).all():
+        raise InputError(
+            "weight_ is the area that an available point stands for, so it is above 0."
+        )
+    rows = choices.rows | {"weight_": np.where(choices.case, 0, area)}
+    times = _times(pd.Series(rows.pop("t_", [None] * len(table)))[choices.case])
+    observed = pd.DataFrame({} if times is None else {"t_": times.array})
+    choices = replace(choices, rows=rows, observed=observed)
+    nothing = np.zeros(len(table), bool)
+    keep = choices.surviving(~nothing, nothing, "", choices.dropped)
+    return choices if keep.all() else choices.take(keep)
+
+
+def site_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) -> Choices:
+    """Choices of used and unused sites, in one stratum. `id_` only names clusters of them."""
+    if formula.strata:
+        raise InputError("Used and unused sites have no strata(). Name clusters with cluster().")
+    group = formula.group or "id_"
+    clusters = _codes(table, [group])[0] if formula.group or group in table else 0
+    alone = table.drop(columns=["id_", "weight_", "t_"], errors="ignore").assign(cluster_=clusters)
+    choices = point_choices(alone, replace(formula, group=None), land)
+    rows = choices.rows | {"id_": np.asarray(choices.rows["cluster_"])}
+    return replace(choices, rows=rows, units=("used sites", "unused sites"))
+
+
 def as_choices(
-    table: pd.DataFrame, formula: Formula, keys: list[str], land: Landscape | None
+    table: pd.DataFrame,
+    formula: Formula,
+    keys: list[str],
+    land: Landscape | None,
+    units: tuple[str, str] = ("steps", "controls"),
 ) -> Choices:
     """The table's rows in order of animal, time and stratum. `keys` identify a stratum."""
     if table.empty:
@@ -57,9 +91,9 @@ def as_choices(
     strata = pd.DataFrame({key: table[key].array.take(first) for key in keys})
     strata["id_"] = np.asarray(names, object)[animal[first]]
     by = [animal[first]]
-    if "t1_" in table:
-        strata["t1_"] = utc_times(table["t1_"].iloc[first]).array
-        by.insert(0, strata["t1_"].values)
+    if "t1_" in table and (starts := _times(table["t1_"].iloc[first])) is not None:
+        strata["t1_"] = starts.array
+        by.insert(0, starts.to_numpy("datetime64[us]"))
     order = np.lexsort(by)
     rank = np.argsort(order)[stratum]
     rows = np.argsort(rank, kind="stable") if (np.diff(rank) < 0).any() else slice(None)
@@ -72,7 +106,7 @@ def as_choices(
         columns | {"case_": _case(table, formula.response)[rows]},
         None,
         "table",
-        dropped=Dropped(),
+        units=units,
     )
 
 
@@ -87,6 +121,14 @@ def _codes(table: pd.DataFrame, keys: list[str]) -> tuple[Ints, list[str]]:
             raise InputError(f"{key} is empty in {(own < 0).sum():,} rows of the table.")
         codes = pd.factorize(codes * len(values) + own, sort=True)[0] if codes.any() else own
     return codes, [str(value) for value in values]
+
+
+def _times(column: pd.Series) -> pd.Series | None:
+    """A column as UTC times, if all of it is times or ISO text. Few fits need them."""
+    if column.dtype.kind in "biuf":
+        return None
+    times = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
+    return None if times.hasnans else times
 
 
 def _case(table: pd.DataFrame, response: str) -> Bools:
@@ -113,7 +155,11 @@ def _with_covariates(table: pd.DataFrame, formula: Formula, land: Landscape | No
     )
     missing = [name for name in needed if not {name, f"{name}_end"} & have]
     names = [n for n in missing if n in TIME_TERMS or (land is not None and land.resolve(n))]
-    return extract(table, land or {}, names) if names else table
+    if not names:
+        return table
+    if "t1_" in table and (starts := _times(table["t1_"])) is not None:
+        table = table.assign(t1_=starts)
+    return extract(table, land or {}, names)
 
 
 def _with_movement(table: pd.DataFrame, formula: Formula) -> pd.DataFrame:

@@ -24,7 +24,7 @@ class Figures:
         """Each coefficient with its interval, for a round change in its term."""
         table, units = self.fit.table(), np.array(self.fit.study.per)
         table[["estimate", "lower", "upper"]] *= units[:, None]
-        table["term"] += ["" if unit == 1 else f" (per {unit:g})" for unit in units]
+        table["term"] += ["" if unit == 1 else f" (per {unit:,.12g})" for unit in units]
         own = self.fit.estimates.own  # adjustments mean little by themselves: see kernels()
         return effects.coefficients(table if own.all() else table[~own])
 

@@ -37,6 +37,9 @@ class Study(NamedTuple):
     crs: str | None
     every: float | None
     """The duration of a step, in seconds."""
+    domain: str | None
+    order: int | None
+    """Johnson's order of selection, where the domain implies it."""
     separated: list[str]
     excluded: bool
     """Whether there was a mask. A saved model loses one that was held only in memory."""
@@ -56,6 +59,8 @@ class Source(NamedTuple):
     cov: str | None
     keep: Bools
     """The rows of `choices` that the fit used."""
+    learned: dict[Any, Any]
+    """The scales and knots of the formula's factors."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,15 +158,26 @@ class Fit:
         return prediction.log_rss(self, x1, x2, animal)
 
     def predict(
-        self, landscape: Any = None, *, animal: str | None = None, time: Any = None, **values: Any
+        self,
+        landscape: Any = None,
+        *,
+        animal: str | None = None,
+        time: Any = None,
+        bounds: Any = None,
+        quantiles: int | None = None,
+        **values: Any,
     ) -> "DataArray":
-        """A map of relative selection, in which 1 is the average habitat that was used.
+        """A map of relative selection, where 1 is the average used habitat; or of an RSPF.
 
         `values` fix covariates, such as `forest_start=1` or `sl_=200`, and `time` is the date of
-        dated layers. A cell is NaN where a layer is missing or its class has no estimate. This is
-        what a step would prefer, and not where the animal spends its time in the long run.
+        dated layers. `bounds` (west, south, east, north, in the layers' CRS) maps only a part.
+        `quantiles=10` gives ten classes of equal area instead, from 1 (least selected) to 10.
+
+        A cell is NaN where a layer is missing, the place is excluded, or its class has no estimate.
+        A step model's map is what a step would prefer, not where the animal spends its time.
         """
-        return prediction.selection_map(self, landscape, animal, time, values)
+        selection = prediction.selection_map(self, landscape, animal, time, bounds, values)
+        return selection if quantiles is None else prediction.equal_areas(selection, quantiles)
 
     def by_animal(self, by: str | None = None) -> Any:
         """Two-stage analysis: fit each animal alone, on this fit's scaling, and combine them.

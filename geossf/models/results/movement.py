@@ -87,6 +87,8 @@ class Corrected:
 
 def correct(fit: "Fit", values: Mapping[str, Any]) -> tuple[dict[str, list[Corrected]], list[str]]:
     """Each animal's corrected lengths and angles, and notes on what they leave out."""
+    if fit.kind not in ("issa", "ssf"):
+        raise InputError("Only a step model has a movement kernel.")
     if not fit.kernels:
         raise InputError(
             "The model does not know the kernel that its controls came from. Fit it with "

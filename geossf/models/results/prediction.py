@@ -1,12 +1,17 @@
 """Relative selection strength, between stated covariates and over a map."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pyproj import CRS
+from scipy.special import expit, log_expit
 
 from geossf.errors import InputError, listing
+from geossf.landscape.grid import Grid
+from geossf.landscape.ground import Ground
 from geossf.landscape.landscape import Landscape
 from geossf.landscape.places import Points, Segments
 from geossf.models.preparation.covariates import by_suffix, from_layers, layer_of
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
 
     from geossf.models.results.fit import Fit
 
+PROBABILITIES = ("rspf", "logistic")
 _CELLS_AT_ONCE = 500_000
 
 
@@ -34,15 +40,19 @@ def log_rss(fit: "Fit", x1: Any, x2: Any, animal: Any) -> pd.DataFrame:
             "The model has no estimate at some of these values: a term is undefined there, as "
             "log(0) is, or they fall in a class that was left out. See the notes of the summary."
         )
-    return contrast(difference, *fit.coefficients_of(index))
+    params, covariance, dof = fit.coefficients_of(index)
+    if fit.kind not in PROBABILITIES:
+        return contrast(weighted(difference.T, params), difference, covariance, dof)
+    one, other = params @ first, params @ second
+    gradient = first * expit(-one) - second * expit(-other)
+    return contrast(log_expit(one) - log_expit(other), gradient, covariance, dof)
 
 
-def contrast(weights: Floats, params: Floats, covariance: Floats, dof: Floats) -> pd.DataFrame:
-    """Weighted sums of coefficients, one for each column of `weights`, with 95% intervals."""
+def contrast(estimate: Floats, weights: Floats, covariance: Floats, dof: Floats) -> pd.DataFrame:
+    """Estimates with 95% intervals. A column of `weights` is one's gradient in the coefficients."""
     involved = weights != 0
     se = np.sqrt((weights * (np.nan_to_num(covariance) @ weights)).sum(axis=0).clip(0))
     se[involved[np.isnan(np.diag(covariance))].any(axis=0)] = np.nan
-    estimate = weighted(weights.T, params)
     reach = half_width(se, np.where(involved, dof[:, None], np.inf).min(axis=0))
     return pd.DataFrame(
         {"log_rss": estimate, "se": se, "lower": estimate - reach, "upper": estimate + reach}
@@ -50,7 +60,7 @@ def contrast(weights: Floats, params: Floats, covariance: Floats, dof: Floats) -
 
 
 def selection_map(
-    fit: "Fit", landscape: Any, animal: Any, time: Any, values: Mapping[str, Any]
+    fit: "Fit", landscape: Any, animal: Any, time: Any, bounds: Any, values: Mapping[str, Any]
 ) -> "DataArray":
     from geossf.landscape.maps import centres  # brings in xarray
 
@@ -59,17 +69,37 @@ def selection_map(
     if any(len(variable.values) > 1 for variable in given.values()):
         raise InputError("A map takes one value for each covariate that you fix.")
     land, names = _mapped(fit, landscape, given)
-    grid = land.grid(dict.fromkeys(layer_of(land, name) for name in names))
+    grid = land.grid(dict.fromkeys(layer_of(land, name) for name in names), bounds)
     params = fit.coefficients_of(index)[0]
     baseline = np.nan_to_num(params) @ design.matrix(given, index, guarded=False)[:, 0]
+    absolute = fit.kind in PROBABILITIES
     selection = np.empty(grid.shape, np.float32)
     rows = max(1, _CELLS_AT_ONCE // grid.shape[1])
     for top in range(0, len(selection), rows):
         cells = _at_time(centres(grid[top : top + rows]), time)
         columns = design.matrix(habitat_at(design, land, names, cells) | given, index)
         with np.errstate(over="ignore", invalid="ignore"):
-            selection[top : top + rows].flat[:] = np.exp(weighted(columns.T, params) - baseline)
-    return grid.copy(data=selection).rename("selection")
+            eta = weighted(columns.T, params)
+            if fit.exclude is not None:
+                eta[fit.exclude.excluded(cells)] = np.nan
+            selection[top : top + rows].flat[:] = expit(eta) if absolute else np.exp(eta - baseline)
+    return grid.copy(data=selection).rename("probability" if absolute else "selection")
+
+
+def equal_areas(selection: "DataArray", classes: int) -> "DataArray":
+    """Classes from 1 up, each of the same area on the ground. Equal values share a class."""
+    if not isinstance(classes, Integral) or not 2 <= classes <= 100:
+        raise InputError(f"quantiles is a number of classes, from 2 to 100; got {classes!r}.")
+    height, width = selection.shape
+    grid = Grid(CRS.from_user_input(selection.rio.crs), selection.rio.transform(), height, width)
+    steps = Ground(grid).steps(np.full(height, width / 2), np.arange(height) + 0.5)
+    known = ~np.isnan(selection.values)
+    area = np.abs(np.linalg.det(steps)).repeat(known.sum(axis=1))
+    tie = np.unique(selection.values[known], return_inverse=True)[1]
+    shares = np.bincount(tie, area) / area.sum()
+    ranks = np.full(selection.shape, np.nan, np.float32)
+    ranks[known] = np.ceil((np.cumsum(shares) - shares / 2) * classes)[tie]
+    return selection.copy(data=ranks).rename("class")
 
 
 def habitat_at(

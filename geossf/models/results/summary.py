@@ -7,6 +7,7 @@ import numpy as np
 
 from geossf.errors import listing
 from geossf.models.results import animals, movement
+from geossf.models.results.prediction import PROBABILITIES
 from geossf.models.terms.design import MOVEMENT
 from geossf.models.terms.expressions import names_in
 from geossf.text import Text, aligned, interval, number, p_text, paragraph, titled
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 TITLES = {
     "issa": "Integrated step selection analysis (iSSA)",
     "ssf": "Step selection function (SSF)",
+    "rsf": "Resource selection function (RSF)",
+    "rspf": "Resource selection probability function (RSPF)",
+    "logistic": "Resource selection probability function (RSPF)",
 }
 _ROUTES = {
     "mixed": "a mixed model (Laplace approximation), with t on the number of animals. A term "
@@ -29,7 +33,7 @@ _MOST_ANIMALS = 12
 
 
 def summarise(fit: "Fit") -> Text:
-    notes = list(fit.notes)
+    notes = [*fit.notes, *_cautions(fit)]
     sections = [
         [TITLES[fit.kind], "=" * len(TITLES[fit.kind]), *_overview(fit)],
         list(_coefficients(fit)),
@@ -46,6 +50,16 @@ def comparison(fit: "Fit") -> str:
     study = fit.study
     used, available = study.units
     each = f"{study.available / fit.nobs:.3g}"
+    if fit.kind == "logistic":
+        return "used sites with sites that are known to be unused, by logistic regression"
+    if used == "fixes":
+        points = f"{'random' if study.method == 'random' else 'a grid of'} points in {study.domain}"
+        order = {2: "second", 3: "third"}.get(study.order or 0)
+        return (
+            f"each animal's fixes with {points if study.domain else 'your available points'}"
+            + (f" ({order}-order selection, in Johnson's terms)" if order else "")
+            + (", by Lele and Keim's partial likelihood" if fit.kind == "rspf" else "")
+        )
     if study.method == "table":
         return f"each observed step with the {available} of its stratum in your table ({each} each)"
     lengths, angles = (type(part).__name__ for part in next(iter(fit.kernels.values())).parts)
@@ -66,6 +80,7 @@ def whom(fit: "Fit") -> str:
         )
     freedom = f"t with {estimates.clusters - 1} degrees of freedom"
     these = "this animal" if len(fit.study.animals) == 1 else "these animals"
+    these = "these data" if list(fit.study.animals) == ["all"] else these
     return {
         "animal": "95%, about the population that these animals come from: a jackknife that "
         f"leaves out one animal at a time, {freedom} (cov='animal')",
@@ -76,16 +91,31 @@ def whom(fit: "Fit") -> str:
     }[estimates.cov]
 
 
+def _cautions(fit: "Fit") -> Iterator[str]:
+    animals, variation = fit.study.animals, fit.estimates.variation
+    if fit.study.units[0] != "fixes":
+        return
+    if len(animals) > 1 and variation is None:
+        most = max(animals, key=animals.__getitem__)
+        yield (
+            f"Animals count by their fixes: {most} has the largest share, "
+            f"{animals[most] / fit.nobs:.0%}."
+        ) + " fit.by_animal() gives each a voice of its own." * (fit.kind == "rsf")
+    if fit.estimates.cov == "model":
+        terms = "terms without a random slope" if variation else "these terms"
+        yield f"Fixes close in time are not independent, so intervals of {terms} may be too narrow."
+
+
 def _overview(fit: "Fit") -> Iterator[str]:
     study = fit.study
     used, available = study.units
     every = f" of {spelled(round(study.every / 60) * 60 * SECOND or SECOND)}" if study.every else ""
     herd = f"{len(study.animals):,} animal{'s' * (len(study.animals) > 1)}"
     counts = listing((f"{name}: {n:,}" for name, n in study.animals.items()), 8)
+    whose = "" if list(study.animals) == ["all"] else f", from {herd} ({counts})"
     facts = {
         "Formula": " ".join(fit.formula.split()),
-        "Data": f"{fit.nobs:,} {used}{every} and {study.available:,} {available}, from {herd} "
-        f"({counts})",
+        "Data": f"{fit.nobs:,} {used}{every} and {study.available:,} {available}{whose}",
         "Compared": comparison(fit),
         "Intervals": whom(fit),
         "Fit": f"log-likelihood {fit.llf:,.2f}, AIC {fit.aic:,.2f}, "
@@ -104,13 +134,19 @@ def _coefficients(fit: "Fit") -> Iterator[str]:
     rows: list[Sequence[str]] = []
     for title, members in groups.items():
         if members.any():
-            rss = ["RSS", "per"] if members is not moving else ["", ""]
+            rss = (
+                ["odds ratio" if fit.kind in PROBABILITIES else "RSS", "per"]
+                if members is not moving
+                else ["", ""]
+            )
             rows += [[""] * 7] * bool(rows) + [[title, "estimate", "se", "95% interval", "p", *rss]]
         for k in np.flatnonzero(members):
             term, estimate, se, lower, upper, p, _ = table.iloc[k]
-            rss = [number(np.exp(min(estimate * units[k], 700))), f"{units[k]:g}"]
+            rss = [number(np.exp(min(estimate * units[k], 700))), f"{units[k]:,.12g}"]
             cells = [number(estimate), number(se), interval(lower, upper), p_text(p)]
-            rows.append([f"  {term}", *cells, *(["", ""] if moving[k] else rss)])
+            rows.append(
+                [f"  {term}", *cells, *(["", ""] if moving[k] or term == "Intercept" else rss)]
+            )
     yield from aligned(rows, "<>>>>>>", indent="")
     yield ""
     yield paragraph(" ".join(_legend(fit, moving)))
@@ -118,11 +154,18 @@ def _coefficients(fit: "Fit") -> Iterator[str]:
 
 def _legend(fit: "Fit", moving: np.ndarray) -> Iterator[str]:
     covariates = fit.design.covariates
-    if not moving.all():
+    if fit.kind in PROBABILITIES:
+        yield "The odds of use multiply by the odds ratio when the term is higher by 'per'."
+    elif not moving.all():
         yield (
             "RSS is relative selection strength: how many times as likely a place is to be chosen "
             "when the term is higher by 'per', all else being equal."
         )
+    numbers = [n for t in fit.design.trees for n in names_in(t) if not covariates[n].levels]
+    if curved := [
+        n for n in covariates if numbers.count(n) > 1 and fit.design.reads_habitat(("var", n))
+    ]:
+        yield f"{listing(curved)}: with several terms, read the effect from log_rss() or plot.rss()."
     if references := [f"'{c.levels[0]}' for {name}" for name, c in covariates.items() if c.levels]:
         yield f"Classes are compared with {listing(references)}."
     if any(name.endswith(("_start", "_end")) for name in covariates):

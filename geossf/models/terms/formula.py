@@ -56,6 +56,7 @@ class Formula:
     """The column of animals, if `cluster()` or a random term names one."""
     random: tuple[tuple[Term, ...], ...]
     """The terms with random slopes, in sets that are correlated."""
+    notes: tuple[str, ...]
 
     @property
     def trees(self) -> list[Tree]:
@@ -120,15 +121,17 @@ def _parse(text: str) -> Formula:
 
     skeleton = " ".join(stand_in(token) for token in tokenize(right))
     random: list[tuple[Term, ...]] = []
+    notes: list[str] = []
 
     def take_random(bar: re.Match[str]) -> str:
         slopes, group = _expand(bar["slopes"], factors), factors[int(bar["group"])].spelling
         if not slopes and (group.startswith("step_id") or group in special["strata"]):
             special["strata"].append(group)  # how glmmTMB users write the strata
         elif not slopes:
-            raise InputError(
+            special["cluster"].append(group)
+            notes.append(
                 f"(1 | {group}) cancels out: each used step or fix is compared only with what was "
-                f"available to the same animal. Remove it. A random slope is (0 + x | {group})."
+                "available to the same animal."
             )
         else:
             special["cluster"].append(group)
@@ -137,13 +140,17 @@ def _parse(text: str) -> Formula:
 
     pattern = r"\( (?P<slopes>(?:[^()|]|\([^()|]*\))*) (?P<bar>\|\|?) f(?P<group>\d+) \)"
     fixed = re.sub(pattern, take_random, skeleton)
+    if notes and not random:
+        raise InputError(f"{notes[0]} Remove it. A random slope is written (0 + x | id_).")
     if len(groups := set(special["cluster"])) > 1:
         raise InputError(f"The formula groups by {' and '.join(sorted(groups))}. Use one column.")
     # A slope that varies has a mean, whether or not it is also written as a fixed term.
     terms = _distinct([*_expand(fixed, factors), *(term for each in random for term in each)])
     strata = tuple(dict.fromkeys(special["strata"]))
     response = left.strip().strip("`") or "case_"
-    return Formula(text, response, terms, strata, next(iter(groups), None), tuple(random))
+    return Formula(
+        text, response, terms, strata, next(iter(groups), None), tuple(random), tuple(notes)
+    )
 
 
 def _expand(skeleton: str, factors: list[Factor]) -> tuple[Term, ...]:

@@ -1,0 +1,234 @@
+"""Resource selection functions: fixes against the domain that was available."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geossf.availability.choices import Choices
+from geossf.availability.points import Setting, by_fix
+from geossf.availability.quadrature import Weighted, grid_points, raster_points
+from geossf.dropped import log, quietly
+from geossf.errors import InputError, listing, unknown
+from geossf.landscape.clock import TIME_TERMS
+from geossf.landscape.grid import Grid
+from geossf.landscape.ground import Ground
+from geossf.landscape.landscape import Landscape
+from geossf.landscape.layer import Layer
+from geossf.models.fitting import fit_choices
+from geossf.models.preparation.classes import MissedClass
+from geossf.models.preparation.covariates import AVAILABLE
+from geossf.models.preparation.ready import point_choices, site_choices
+from geossf.models.results.fit import Fit
+from geossf.models.terms.formula import Formula, parse_formula
+
+SETTLED = 0.05  # the most that refining the grid may move a coefficient, in standard errors
+_FIRST_POINTS, _POINTS_A_FIX = 20_000, 20
+_CELLS_WORTH_TAKING = 3_000_000
+_MOST_POINTS = 24_000_000
+_DESIGNS = {"used-available": "rspf", "used-unused": "logistic"}
+
+
+def fit_rsf(
+    formula: str,
+    data: Any,
+    landscape: Any = None,
+    *,
+    cov: str | None = None,
+    domain: Any = None,
+    level: float | None = None,
+    n: int | None = None,
+    method: str | None = None,
+    exclude: Any = None,
+    seed: int | None = None,
+) -> Fit:
+    """Fit a resource selection function: each animal's fixes against its own domain.
+
+    Selection is relative, so there is no intercept.
+
+    Parameters
+    ----------
+    formula
+        As in R, such as "scale(elevation) + forest".
+    data
+        Fixes, `Choices` from `available_points`, or a ready table with `case_`.
+    landscape
+        A `Landscape`, or anything that makes one.
+    cov
+        "animal" (the default with three or more animals), "time" (the default with fewer, since
+        fixes are autocorrelated) or "model". See `fit_issa`.
+    domain, level
+        What was available: "mcp" (the default; 100% unless `level` is given), "kde" (95%), another
+        plugin's name, or polygons. Polygons with an `id_` column are each animal's own.
+    n, method, exclude, seed
+        As in `available_points`. Without `n`, the grid is refined until no coefficient moves by
+        0.05 of its standard error.
+    """
+    options = dict(domain=domain, level=level, n=n, method=method, exclude=exclude, seed=seed)
+    return _fit("rsf", formula, data, landscape, cov, options)
+
+
+def fit_rspf(
+    formula: str,
+    data: Any,
+    landscape: Any = None,
+    *,
+    design: str | None = None,
+    cov: str | None = None,
+    domain: Any = None,
+    level: float | None = None,
+    n: int | None = None,
+    method: str | None = None,
+    exclude: Any = None,
+    seed: int | None = None,
+) -> Fit:
+    """Fit a resource selection probability function, whose logit is linear in the terms.
+
+    Parameters
+    ----------
+    design
+        What the data are, which must be said. "used-unused": a table or points of sites that were
+        all surveyed, fitted by logistic regression. "used-available": data as for `fit_rsf`,
+        fitted by the partial likelihood of Lele and Keim (2006), Ecology 87:3021-3028. That needs
+        a continuous covariate over which use levels off.
+
+    The other parameters are those of `fit_rsf`.
+    """
+    if design is None:
+        raise InputError(
+            "Say what the data are: design='used-unused' if the other sites are known not to have "
+            "been used, or design='used-available' if they are a sample of what was there."
+        )
+    if (spelt := str(design).lower().replace("_", "-").replace("/", "-")) not in _DESIGNS:
+        raise unknown("design", design, _DESIGNS)
+    options = dict(domain=domain, level=level, n=n, method=method, exclude=exclude, seed=seed)
+    return _fit(_DESIGNS[spelt], formula, data, landscape, cov, options)
+
+
+def _fit(
+    kind: str, text: str, data: Any, landscape: Any, cov: str | None, options: dict[str, Any]
+) -> Fit:
+    formula = parse_formula(text)
+    land = None if landscape is None else Landscape(landscape)
+    options = {name: value for name, value in options.items() if value is not None}
+
+    def fit(choices: Choices) -> Fit:
+        return fit_choices(kind, formula, at_their_times(choices, formula, land), land, cov)
+
+    if isinstance(data, Choices) and (kind == "logistic" or data.units[0] != "fixes"):
+        raise InputError(f"These are {' and '.join(data.units)}, which this model does not take.")
+    if not isinstance(data, Choices | pd.DataFrame):
+        raise InputError(f"The second argument is fixes, Choices or a table; got {data!r:.60}.")
+    if isinstance(data, gpd.GeoDataFrame) and formula.response not in data and kind != "logistic":
+        if formula.response != "case_" or formula.strata or formula.group not in (None, "id_"):
+            raise InputError("For fixes the left side is case_ or empty, and the animals are id_.")
+        level = {"level": options.pop("level")} if "level" in options else {}
+        setting = Setting.of(
+            data, options.pop("domain", "mcp"), options.pop("exclude", None), **level
+        )
+        if "n" in options or options.get("method", "grid") != "grid":
+            return fit(setting.choices(**options))
+        return _refined(
+            setting, _layers(formula, land), fit, _moves_in_time(formula, land, setting)
+        )
+    if options:
+        raise InputError(f"These data have their points, so {listing(options)} would do nothing.")
+    if isinstance(data, Choices):
+        return fit(data)
+    return fit((site_choices if kind == "logistic" else point_choices)(data, formula, land))
+
+
+def at_their_times(choices: Choices, formula: Formula, land: Landscape | None) -> Choices:
+    """A stratum for each fix, if what the formula sees changes from one fix to the next."""
+    timed = "t_" in choices.observed and _moves_in_time(formula, land, choices.setting)
+    return by_fix(choices) if timed else choices
+
+
+def _moves_in_time(formula: Formula, land: Landscape | None, setting: Setting | None) -> bool:
+    if setting is None:
+        return False
+    own = [name for name in formula.variables if name in setting.fixes and name not in (land or ())]
+    changing = any(
+        setting.fixes.groupby("id_")[name].nunique(dropna=False).max() > 1 for name in own
+    )
+    dated = any(layer.dated for layer in _layers(formula, land))
+    return changing or dated or bool({*formula.variables} & {*TIME_TERMS})
+
+
+def _layers(formula: Formula, land: Landscape | None) -> list[Layer]:
+    names = (name.partition("[")[0].removesuffix(AVAILABLE) for name in formula.variables)
+    return [land[name] for name in names if land is not None and name in land]
+
+
+def _refined(
+    setting: Setting, layers: list[Layer], fit: Callable[[Choices], Fit], timed: bool
+) -> Fit:
+    """The fit on a grid that is exact, or so fine that the last refinement changed nothing."""
+    grids = [layer.grid for layer in layers if layer.grid]
+    finest = min(grids, key=_cell_area, default=None)
+    # Cell values on one grid are constant within its cells. Anything else varies inside them.
+    cellwise = all(
+        layer.grid
+        and finest
+        and layer.grid.key == finest.key
+        and getattr(layer, "method", "") == "nearest"
+        for layer in layers
+    )
+    cells = setting.domains.polygons["area"].sum() / _cell_area(finest) if finest else np.inf
+    density = np.inf if cellwise and cells < _CELLS_WORTH_TAKING else 1.0
+    exact: list[bool] = []
+
+    def lay(polygon: Any, fixes: int) -> Weighted:
+        n = min(density * max(_FIRST_POINTS, _POINTS_A_FIX * fixes), 1e12)
+        if finest is None:
+            return grid_points(polygon, int(n))
+        points, every_cell = raster_points(polygon, setting.fixes.crs, finest, n, not cellwise)
+        exact.append(every_cell and cellwise)
+        return points
+
+    before = None
+    while True:
+        exact.clear()
+        choices = setting.laid(lay, "grid")
+        last = timed or all(exact or [False]) or 4 * len(choices.case) > _MOST_POINTS
+        try:
+            with quietly():
+                result = fit(choices)
+        except MissedClass:
+            if last:
+                raise
+        else:
+            moved = np.inf if before is None else _largest_move(before, result)
+            if last or moved < SETTLED:
+                return _reported(result, setting, 0.0 if timed or all(exact or [False]) else moved)
+            before = result
+        density *= 4
+
+
+def _cell_area(grid: Grid) -> float:
+    return abs(np.linalg.det(Ground(grid).at_middle()))
+
+
+def _largest_move(coarse: Fit, fine: Fit) -> float:
+    moves = (fine.params - coarse.params).abs() / fine.table().set_index("term")["se_model"]
+    return float(moves.fillna(np.inf).max())
+
+
+def _reported(fit: Fit, setting: Setting, moved: float) -> Fit:
+    """Say, for the last of the fits, what each would have said."""
+    if moved >= SETTLED:
+        by = (
+            f"still moved a coefficient by {moved:.2g} standard errors"
+            if moved < np.inf
+            else "is untested"
+        )
+        note = f"The grid has reached its limit of points, and its last refinement {by}."
+        fit = replace(fit, notes=[*fit.notes, note])
+    for reason in fit.dropped.keys() - setting.dropped.keys():
+        log.warning("Left out %s %s.", f"{fit.dropped[reason]:,}", reason)
+    for note in fit.notes:
+        log.warning(note)
+    return fit
