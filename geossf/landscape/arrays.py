@@ -8,7 +8,7 @@ import numpy as np
 from affine import Affine
 
 from geossf.errors import InputError, listing, unknown
-from geossf.landscape.bands import Decoding, stated_crs
+from geossf.landscape.bands import Decoding, require_bytes, stated_crs
 from geossf.landscape.grid import Grid
 from geossf.landscape.tiles import Window
 from geossf.numerics.compiled import Floats
@@ -38,8 +38,7 @@ def open_arrays(path: Path) -> Any:
             classic = file.read(3) == b"CDF"  # uncompressed, and read as zeros past its end
         arrays = dataset.variables.values()
         size = sum(each.size * each.encoding.get("dtype", each.dtype).itemsize for each in arrays)
-        if classic and path.stat().st_size < size:
-            raise InputError(f"Cannot read {path}: it is cut short. Fetch it again.")
+        require_bytes(path, size if classic else 0)
     return dataset
 
 
@@ -172,23 +171,28 @@ def _grid(array: Any, y: str, x: str, crs: Any) -> Grid:
     if not own and (str(x).lower().startswith("lon") or "east" in array[x].attrs.get("units", "")):
         own = "EPSG:4326"  # climate files state degrees, and no datum
     crs = stated_crs(crs, own, "The array")
+    tag = array.coords.get(array.rio.grid_mapping)
+    terms = [] if tag is None else tag.attrs.get("GeoTransform", "").split()
+    stored = Affine.from_gdal(*map(float, terms)) if terms else None
     if x not in array.coords or y not in array.coords:  # a rotated grid has no axes of its own
-        transform = array.copy(deep=False).rio.set_spatial_dims(x, y).rio.transform()
-        if transform.is_identity:
+        if stored is None:
             raise InputError(f"The array has no coordinates for {x} and {y}.")
-        return Grid(crs, transform, array.sizes[y], array.sizes[x])
+        return Grid(crs, stored, array.sizes[y], array.sizes[x])
     in_km = array[x].attrs.get("units") == "km" and crs.axis_info[0].unit_name == "metre"
-    (x0, dx), (y0, dy) = (_spacing(array[dim]) * (1000 if in_km else 1) for dim in (x, y))
+    unit = 1000 if in_km else 1
+    x0, dx = unit * _spacing(array[x], stored.a if stored else 0)
+    y0, dy = unit * _spacing(array[y], stored.e if stored else 0)
     return Grid(crs, Affine(dx, 0, x0, 0, dy, y0), array.sizes[y], array.sizes[x])
 
 
-def _spacing(axis: Any) -> Floats:
-    """The first edge and the cell size, from centres: a stored transform outlives slicing."""
-    centres = axis.values.astype(np.float64)
+def _spacing(axis: Any, step: float) -> Floats:
+    """The first edge and the cell size. Centres overrule `step`, which outlives slicing."""
+    even = centres = axis.values.astype(np.float64)
     if len(centres) > 1:
         even, step = np.linspace(centres[0], centres[-1], len(centres), retstep=True)
+    if len(centres) and step:
         slack = max(0.01 * abs(step), 2 * np.spacing(np.abs(axis.values).max()))
-        if step and np.abs(centres - even).max() <= slack:
+        if np.abs(centres - even).max() <= slack:
             return np.array([centres[0] - step / 2, step])
     raise InputError(
         f"Its {axis.name} coordinates are not two or more evenly spaced values, in order. "

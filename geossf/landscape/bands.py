@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,11 @@ def existing(source: Any) -> Path:
     return path
 
 
+def require_bytes(path: Path, size: int) -> None:
+    if path.stat().st_size < size:
+        raise InputError(f"Cannot read {path}: it is cut short. Fetch it again.")
+
+
 def visible_in(folder: Path) -> list[Path]:
     """What a folder holds, in order, without hidden files such as macOS leaves on a USB drive."""
     return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -66,6 +72,8 @@ class Decoding:
     def __init__(self, stored: Any, nodata: Sequence[Any], scale: float, offset: float) -> None:
         if np.dtype(stored).kind not in "biuf":
             raise InputError(f"Its cells hold {stored}, and must hold real numbers.")
+        if not all(isinstance(each, Real | None) for each in nodata):
+            raise InputError(f"NoData must be a number, not {nodata[-1]!r}.")
         self.scale, self.offset, self.packed = scale, offset, (scale, offset) != (1, 0)
         usual = () if self.packed else USUAL_NODATA  # packing makes use of every integer
         self.nodata = [each for each in nodata if each is not None] or usual
@@ -113,6 +121,10 @@ class Band:
             crs = stated_crs(crs, dataset.crs and dataset.crs.to_wkt(version="WKT2_2019"), path)
             self.grid = Grid(crs, dataset.transform, *dataset.shape)
             i = self.index - 1
+            if dataset.driver == "ENVI":  # which GDAL reads as zeros past the end of the file
+                size = np.prod(dataset.shape) * dataset.count * np.dtype(dataset.dtypes[i]).itemsize
+                if not dataset.tags(ns="ENVI").get("file_compression"):
+                    require_bytes(path, size)
             self.block = dataset.block_shapes[i]
             self.masked = MaskFlags.per_dataset in dataset.mask_flag_enums[i]
             self.decode = Decoding(

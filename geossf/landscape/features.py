@@ -46,7 +46,8 @@ class Features:
         return recipe_of(kind, self.source, options | chosen, self.stated)
 
     def describe(self) -> str:
-        kinds = [("points", "lines", "polygons")[each] for each in np.unique(self.dimensions)]
+        names = [name + "s" * (len(self.frame) > 1) for name in ("point", "line", "polygon")]
+        kinds = [names[each] for each in np.unique(self.dimensions)]
         return f"{len(self.frame):,} {' and '.join(kinds)}, {crs_name(self.crs)}"
 
     @cached_property

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from geossf.landscape.grid import Grid
-from geossf.landscape.layer import LINE_STATISTICS, Layer, joined
+from geossf.landscape.layer import COMBINING, LINE_STATISTICS, Layer, joined
 from geossf.landscape.places import Points, Segments
 from geossf.landscape.tiles import Cells, Tiles
 from geossf.numerics.cells import fill_bilinear, fill_nearest
@@ -39,7 +39,7 @@ class Gridded(Layer):
         at, smooth = self.grid.locate(points), self.method == "bilinear"
         dtype = np.float64 if smooth else self.tiles.cells.dtype
         out = None
-        for values, (_, rows, near, _) in self.tiles.touched(points, at, at, margin=int(smooth)):
+        for values, rows, near, _ in self.tiles.touched(points, at, at, margin=int(smooth)):
             part = np.empty(near.shape[1], dtype)
             in_threads(METHODS[self.method], len(part), values, near, part, grain=50_000)
             if rows is ...:
@@ -50,28 +50,21 @@ class Gridded(Layer):
 
     def along(self, segments: Segments, statistic: str) -> Floats:
         first, last, owner, share = self.grid.trace(segments)
-        found, shares = self._walk(segments, first, last)
-        values = found[LINE_STATISTICS.index(statistic)].copy()
-        if self.categories:
-            shares[:, np.isnan(values)] = np.nan
-            values = shares
-        return values if owner is None or share is None else joined(values, owner, share, statistic)
+        values = self._walk(segments, first, last, statistic)
+        if owner is None or share is None:
+            return values
+        return joined(values, owner, share, statistic)
 
-    def _walk(self, segments: Segments, first: Floats, last: Floats) -> tuple[Floats, Floats]:
-        """The mean, least and greatest value on straight lines, and the share of each class."""
-        classes, size = len(self.categories or ()), first.shape[1]
-        parts = []
-        for values, (_, rows, near, far) in self.tiles.touched(segments, first, last):
-            part = np.empty((3, near.shape[1])), np.zeros((classes, near.shape[1]))
-            in_threads(fill_walks, near.shape[1], values, near, far, *part, grain=5_000)
-            if rows is ...:
-                return part
-            parts.append((rows, *part))
-        found = np.where(np.isnan(first[0] + last[0]), np.nan, np.array([[0], [np.inf], [-np.inf]]))
-        shares = np.zeros((classes, size))
-        for rows, (mean, least, most), some in parts:
-            found[0, rows] += mean
-            found[1, rows] = np.minimum(found[1, rows], least)
-            found[2, rows] = np.maximum(found[2, rows], most)
-            shares[:, rows] += some
-        return found, shares
+    def _walk(self, segments: Segments, first: Floats, last: Floats, statistic: str) -> Floats:
+        """A statistic of straight lines on the grid, put together from the tiles they cross."""
+        classes, (combine, nothing) = len(self.categories or ()), COMBINING[statistic]
+        out = np.full((classes or 1, first.shape[1]), nothing)
+        out[:, np.isnan(first[0]) | np.isnan(last[0])] = np.nan
+        for values, rows, near, far in self.tiles.touched(segments, first, last):
+            size, which = near.shape[1], LINE_STATISTICS.index(statistic)
+            part, shares = np.empty(size), np.zeros((classes, size))
+            in_threads(fill_walks, size, values, near, far, which, part, shares, grain=5_000)
+            # Shares are missing wherever the mean of the classes' indices is.
+            part = shares + np.where(np.isnan(part), np.nan, 0) if classes else part
+            out[:, rows] = combine(out[:, rows], part)
+        return out if classes else out[0]

@@ -11,7 +11,13 @@ from geossf.landscape.grid import Grid
 from geossf.landscape.places import Points, Segments
 from geossf.numerics.compiled import Floats, Ints
 
-LINE_STATISTICS = ("along", "min", "max")
+# How each statistic is put together from the parts of a segment, and what it starts from.
+COMBINING: dict[str, tuple[np.ufunc, float]] = {
+    "along": (np.add, 0.0),
+    "min": (np.minimum, np.inf),
+    "max": (np.maximum, -np.inf),
+}
+LINE_STATISTICS = tuple(COMBINING)
 
 
 class Layer(Protocol):
@@ -72,12 +78,12 @@ def is_layer(thing: object) -> bool:
 
 def joined(values: Floats, owner: Ints, share: Floats, statistic: str) -> Floats:
     """A statistic of whole segments, from that of pieces that each have a share of one."""
-    if statistic == "along":
-        rows = [np.bincount(owner, row * share) for row in np.atleast_2d(values)]
-        return np.array(rows if values.ndim == 2 else rows[0], float)
-    out = np.full(owner.max(initial=-1) + 1, np.inf if statistic == "min" else -np.inf)
+    combine, nothing = COMBINING[statistic]
+    out = np.full((*values.shape[:-1], owner.max(initial=-1) + 1), nothing)
+    weighted = values * share if statistic == "along" else values
     with np.errstate(invalid="ignore"):
-        (np.minimum if statistic == "min" else np.maximum).at(out, owner, values)
+        for total, parts in zip(np.atleast_2d(out), np.atleast_2d(weighted), strict=True):
+            combine.at(total, owner, parts)
     return out
 
 

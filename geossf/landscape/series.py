@@ -189,7 +189,7 @@ class Series(Layer):
         if not isinstance(files, list) or not files:
             raise InputError(
                 "A series is a DataArray, a file of dated bands, or a folder or list of dated "
-                f"rasters. None was found in {source if isinstance(source, Path) else 'this'}."
+                f"rasters. {source if isinstance(source, Path) else 'This'} is none of those."
             )
         names = [existing(file).stem for file in files]
         return names, dates_in(names), [(file, self.band) for file in files]
@@ -208,7 +208,8 @@ class Series(Layer):
         times = arrays.time_axis(array, axis)
         if times is not None:
             return [], as_dates(times) if self.times is None else None, entries
-        names = arrays.stack_names(array)
+        named = arrays.stack_names(array) if len(entries) > 1 else [None]
+        names = [name or str(tick) for name, tick in zip(named, array[axis].values, strict=True)]
         return names, dates_in(names), entries
 
 

@@ -11,13 +11,13 @@ from cachetools import LRUCache
 from geossf.landscape.grid import Grid
 from geossf.landscape.places import Places
 from geossf.numerics.cells import sort_into_tiles
-from geossf.numerics.compiled import Floats, in_threads
+from geossf.numerics.compiled import Floats, Ints, in_threads
 
-CACHE_BYTES = 2**29
+CACHE_BYTES = 320 * 2**20
 TILE_CELLS = 2**18
 # A small raster is read whole, a middling one if the places are many, and a larger one never.
 SMALL_CELLS, WHOLE_CELLS = 2**20, 2**24
-_BATCH_CELLS = 2**23
+_BATCH_CELLS = 2**22
 
 _cache: LRUCache[Any, Floats] = LRUCache(CACHE_BYTES, lambda values: values.nbytes + 500)
 _lock = Lock()
@@ -49,15 +49,6 @@ class Window(NamedTuple):
         return rows, slice(self.left - outer.left, self.right - outer.left)
 
 
-class Group(NamedTuple):
-    """The places that touch a window, with their ends measured from its corner."""
-
-    window: Window
-    rows: Any  # `...` for all of them
-    first: Floats
-    last: Floats
-
-
 class Cells(Protocol):
     """Values on a grid, read a window at a time."""
 
@@ -84,21 +75,25 @@ class Tiles:
 
     def touched(
         self, places: Places, first: Floats, last: Floats, margin: int = 0
-    ) -> Iterator[tuple[Floats, Group]]:
-        """The values of each tile that places touch, with those places.
+    ) -> Iterator[tuple[Floats, Any, Floats, Floats]]:
+        """For each tile that places touch: its values, which places, and their ends on it.
 
-        `first` and `last` are their ends on the grid, and one and the same for points.
+        `first` and `last` are the ends on the whole grid, and one and the same for points.
+        Which places is `...` if the raster is read whole.
         """
         grid = self.cells.grid
         if grid.height * grid.width <= np.clip(16 * first.shape[1], SMALL_CELLS, WHOLE_CELLS):
-            yield self.read([self.whole])[0], Group(self.whole, ..., first, last)
+            yield self.read([self.whole])[0], ..., first, last
             return
-        key = grid.key, self.shape, margin
-        groups = places.once(key, lambda: [*self._sort(first, last, margin)])
+        groups = places.once((grid.key, self.shape), lambda: [*self._sort(first, last)])
         size = max(_BATCH_CELLS // (self.shape[0] * self.shape[1]), 1)
         for start in range(0, len(groups), size):
-            batch = groups[start : start + size]
-            yield from zip(self.read([group.window for group in batch]), batch, strict=True)
+            tiles, members = zip(*groups[start : start + size], strict=True)
+            windows = [tile.grown(margin, margin, grid) for tile in tiles]
+            for values, window, rows in zip(self.read(windows), windows, members, strict=True):
+                corner = np.array([[window.left], [window.top]], float)
+                near = first.take(rows, axis=1) - corner
+                yield values, rows, near, near if last is first else last.take(rows, 1) - corner
 
     def read(self, windows: Sequence[Window]) -> list[Floats]:
         """The values of windows. They belong to the cache, and must not be changed."""
@@ -117,7 +112,7 @@ class Tiles:
             in_threads(load, len(absent), grain=2)
         return arrays
 
-    def _sort(self, first: Floats, last: Floats, margin: int) -> Iterator[Group]:
+    def _sort(self, first: Floats, last: Floats) -> Iterator[tuple[Window, Ints]]:
         grid, (height, width) = self.cells.grid, self.shape
         down, across = -(-grid.height // height), -(-grid.width // width)
         counts = np.zeros(down * across, np.int64)
@@ -126,8 +121,5 @@ class Tiles:
         sort_into_tiles(first, last, height, width, across, cursor, order)
         for tile in np.flatnonzero(counts).tolist():
             top, left = tile // across * height, tile % across * width
-            window = Window(top, top + height, left, left + width).grown(margin, margin, grid)
-            rows = order[cursor[tile] - counts[tile] : cursor[tile]]
-            corner = np.array([[window.left], [window.top]], float)
-            near = first.take(rows, axis=1) - corner
-            yield Group(window, rows, near, near if last is first else last.take(rows, 1) - corner)
+            window = Window(top, top + height, left, left + width).grown(0, 0, grid)
+            yield window, order[cursor[tile] - counts[tile] : cursor[tile]]

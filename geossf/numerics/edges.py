@@ -63,18 +63,23 @@ def distance(boxes: Floats, edges: Floats, x: float, y: float) -> float:
 def _next_leaf(boxes: Floats, node: int, x1: float, y1: float, x2: float, y2: float) -> int:
     """The next leaf after `node` whose box meets that of a segment. 0 is first, and last."""
     west, east, south, north = min(x1, x2), max(x1, x2), min(y1, y2), max(y1, y2)
+    # Three levels at a time: eight boxes side by side cost fewer wrong guesses than two, thrice.
+    top = len(boxes) // 2
+    while top >= 8:
+        top >>= 3
     meets = node == 0
     while True:
         if meets:
-            node = max(2 * node, 1)
+            node = max(8 * node, top)
         else:
-            while node & 1:
-                node >>= 1
-            if not node:
-                return 0
+            while node >= 2 * top and node & 7 == 7:
+                node >>= 3
             node += 1
-        meets = (boxes[node, 0] <= east) & (boxes[node, 2] >= west)
-        meets &= (boxes[node, 1] <= north) & (boxes[node, 3] >= south)
+            if node == 2 * top:
+                return 0
+        k = np.uint64(node)
+        meets = (boxes[k, 0] <= east) & (boxes[k, 2] >= west)
+        meets &= (boxes[k, 1] <= north) & (boxes[k, 3] >= south)
         if meets and 2 * node >= len(boxes):
             return node
 
@@ -121,7 +126,7 @@ def meetings(
         for e in range((leaf - leaves) * each, (leaf - leaves + 1) * each):
             ax, ay, bx, by = edges[e, 0] - x1, edges[e, 1] - y1, edges[e, 2] - x1, edges[e, 3] - y1
             side_a, side_b = dx * ay - dy * ax, dx * by - dy * bx
-            if side_a * side_b <= 0 and side_a != side_b:
+            if (side_a * side_b <= 0) & (side_a != side_b):
                 t = (ax * by - ay * bx) / (side_b - side_a)
                 if 1e-9 < t <= 1 + 1e-9:
                     _insert(scratch, count, min(t, 1.0))

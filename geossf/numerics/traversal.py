@@ -69,12 +69,15 @@ def walk(
 
 @compiled
 def fill_walks(
-    start: int, stop: int, values: Floats, first: Floats, last: Floats, out: Floats, shares: Floats
+    start: int,
+    stop: int,
+    values: Floats,
+    first: Floats,
+    last: Floats,
+    which: int,
+    out: Floats,
+    shares: Floats,
 ) -> None:
     for i in range(start, stop):
-        if np.isnan(first[0, i] + last[0, i]):
-            out[0, i] = out[1, i] = out[2, i] = np.nan
-        else:
-            out[0, i], out[1, i], out[2, i] = walk(
-                values, first[0, i], first[1, i], last[0, i], last[1, i], shares, i
-            )
+        c1, r1, c2, r2 = first[0, i], first[1, i], last[0, i], last[1, i]
+        out[i] = np.nan if np.isnan(c1 + c2) else walk(values, c1, r1, c2, r2, shares, i)[which]

@@ -3,6 +3,8 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -207,3 +209,11 @@ def test_printing_and_plotting(land):
     figure = land.plot()
     assert [axes.get_title() for axes in figure.axes] == list(land)
     assert_array_equal(figure.axes[0].images[0].get_array(), VALUES)
+
+
+def test_layers_can_be_the_first_name_used_and_files_need_no_heavy_imports(folder):
+    code = (
+        "import sys, geossf as gs; gs.layers.raster; repr(gs.Landscape(sys.argv[1]));"
+        "print({'xarray', 'matplotlib', 'scipy.stats'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, folder], text=True) == "set()\n"

@@ -101,6 +101,7 @@ def test_an_array_is_placed_by_its_coordinates_after_slicing(tmp_path):
     whole = rioxarray.open_rasterio(write(tmp_path / "a.tif", values))
     part = whole[0, 7:0:-3, 1::3].T
     assert_array_equal(at(part, cells([1.5, 4.5], [7.5, 1.5])), [values[7, 1], values[1, 4]])
+    assert_array_equal(at(whole[0, 4:5], cells([1.5, 1.5], [4.9, 5.1])), [values[4, 1], np.nan])
     with pytest.raises(gs.InputError, match="evenly spaced"):
         at(whole.isel(x=[0, 1, 5]), cells(1, 1))
 
@@ -208,13 +209,16 @@ def test_a_missing_crs_is_asked_for(tmp_path):
         assert at(gs.layers.raster(source, crs=UTM), cells(1.5, 0.5)) == 1.25
 
 
-def test_damaged_files_are_named(tmp_path, big):
-    path = write(tmp_path / "height.tif", big)
-    path.write_bytes(path.read_bytes()[:100_000])
+@pytest.mark.parametrize(
+    ("driver", "suffix"), [("GTiff", "tif"), ("ENVI", "envi"), ("EHdr", "bil")]
+)
+def test_damaged_files_are_named(tmp_path, big, driver, suffix):
+    path = write(tmp_path / f"height.{suffix}", big, driver=driver)
+    path.write_bytes(path.read_bytes()[:6_000_000])
     with pytest.raises(gs.InputError, match=r"Layer 'height'.*cut short"):
         gs.Landscape(tmp_path).at(["height"], cells(5, 1200))
     path.write_text("not a raster")
     with pytest.raises(gs.InputError, match=r"Layer 'height'.*Cannot read"):
-        gs.Landscape(tmp_path)
+        gs.Landscape(tmp_path).at(["height"], cells(5, 5))
     with pytest.raises(gs.InputError, match=r"Layer 'height'.*no file"):
         gs.Landscape({"height": tmp_path / "absent.tif"})
