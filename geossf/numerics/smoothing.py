@@ -56,4 +56,5 @@ def _binned(xy: Floats, side: int) -> Floats:
     (x, y), (east, north) = xy.T.astype(np.int64), xy.T % 1
     nodes = y * side + x + np.array([[0], [1], [side], [side + 1]])
     shares = np.array([1 - north, north])[:, None] * np.array([1 - east, east])
-    return np.bincount(nodes.ravel(), shares.ravel(), side * side).reshape(side, side)
+    counts = np.bincount(nodes.ravel(), shares.ravel(), side * side)
+    return np.asarray(counts, float).reshape(side, side)

@@ -18,7 +18,7 @@ def reference(xy: Floats) -> float:
 
 
 def plugin(xy: Floats) -> float:
-    """The two-stage direct plug-in bandwidth of Wand and Jones (1994), for a round kernel.
+    """A two-stage direct plug-in bandwidth, after Wand and Jones (1994), for a round kernel.
 
     A repeated position counts once: to this rule it is a spike that calls for no smoothing.
     """

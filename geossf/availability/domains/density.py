@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from geossf.availability.domains.animals import for_each_animal, require_spread
+from geossf.availability.domains.animals import distinct, for_each_animal, require_spread
 from geossf.availability.domains.bandwidths import RULES
 from geossf.availability.domains.isopleths import cutoff
 from geossf.availability.domains.options import metres, share
@@ -22,10 +22,11 @@ from geossf.numerics.smoothing import BINNING_VARIANCE, Tile, smoothed
 REACH = 5.5  # bandwidths; 3e-7 of a kernel lies beyond
 HIGHEST_LEVEL = 0.9999
 FEWEST_POSITIONS = 5
-CELLS_ACROSS = 600  # a range, as far as the next line allows
-CELLS_PER_BANDWIDTH = (6, 32)
-# Heights, in peaks of one kernel, are tallied in steps of 0.05%, so no tile need be kept.
-LOWEST_HEIGHT, HEIGHT_STEP = 1e-7, 5e-4
+CELLS = 400_000  # over the ground near fixes, as far as the next line allows
+FINEST, COARSEST = 1 / 24, 1 / 6  # cell, in bandwidths
+OFF_CENTRE = np.array([0.21, 0.37])  # cells; around a fix on a node, heights would tie in eights
+# Heights, in peaks of one kernel, are tallied in steps of 0.02%, so no tile need be kept.
+LOWEST_HEIGHT, HEIGHT_STEP = 1e-7, 2e-4
 
 
 def kde(
@@ -68,15 +69,15 @@ def kde(
 
 def cell_size(xy: Floats, bandwidth: float) -> float:
     """The spacing of the lattice on which the density is worked out, in metres."""
-    across = np.ptp(xy, axis=0).max() / bandwidth + 2 * REACH
-    return bandwidth / float(np.clip(CELLS_ACROSS / across, *CELLS_PER_BANDWIDTH))
+    side = 2 * REACH * bandwidth
+    ground = len(distinct((xy - xy.min(axis=0)) // side)) * side**2
+    return float(np.clip(np.sqrt(ground / CELLS), bandwidth * FINEST, bandwidth * COARSEST))
 
 
 def _isopleth(xy: Floats, level: float, bandwidth: str | float) -> Area:
     h = _chosen(xy, bandwidth) if isinstance(bandwidth, str) else bandwidth
-    cell, (west, south) = cell_size(xy, h), xy.min(axis=0)
-    # Binning a point at a node adds no variance, so the lattice avoids the first fix.
-    west, south = west - 0.2113 * cell, south - 0.2113 * cell
+    cell = cell_size(xy, h)
+    west, south = xy.min(axis=0) - cell * OFF_CENTRE
     variance = (h / cell) ** 2 - BINNING_VARIANCE
 
     def kernel(squares: Floats) -> Floats:
@@ -103,7 +104,8 @@ def _height(tiles: Iterator[Tile], count: int, level: float) -> float:
         heights = tile.sums[:-1, :-1]
         heights = heights[heights > LOWEST_HEIGHT]
         np.add.at(mass, (np.log(heights / LOWEST_HEIGHT) / HEIGHT_STEP).astype(int), heights)
-    return cutoff(LOWEST_HEIGHT * np.exp(HEIGHT_STEP * np.arange(len(mass))), mass, level)
+    steps = np.flatnonzero(mass)
+    return cutoff(LOWEST_HEIGHT * np.exp(HEIGHT_STEP * (steps + 0.5)), mass[steps], level)
 
 
 def _above(tile: Tile, height: float) -> Area:

@@ -55,13 +55,15 @@ def owners(frame: gpd.GeoDataFrame, animals: Sequence[str]) -> pd.Series | None:
     if not certain and not any(found.values()):
         return None
     column = max(found, key=found.__getitem__)
-    if not certain and set(ids[column]) != set(animals) and _numbers_rows(ids[column]):
+    if not certain and _numbers_rows(ids[column]):
         if len(frame) == 1:
             return None
-        raise InputError(
-            f"The domain's column '{column}' may number its polygons or name the "
-            f"{animals_named(animals)}. Rename it to id_ for a domain each, or drop it for one area."
-        )
+        if set(ids[column]) != set(animals):
+            raise InputError(
+                f"The domain's column '{column}' may number its polygons, or name the "
+                f"{animals_named(animals)}. Rename it to id_ to give each animal its own "
+                "polygons, or drop it to use one area for all."
+            )
     if missing := sorted(set(animals) - set(ids[column])):
         raise InputError(
             f"The domain has no polygon for {animals_named(missing)}: its column '{column}' holds "
@@ -96,7 +98,7 @@ def merged(frame: gpd.GeoDataFrame, crs: CRS, animals: Sequence[str]) -> Area:
             f"{what} is not a valid polygon: {shapely.is_valid_reason(parts[valid.argmin()])}. "
             "Repair it with .make_valid(), or with Fix Geometries in QGIS."
         )
-    parts = [moved(part, features.crs, crs) for part in parts]
+    parts = [moved(part, features.crs, crs) for part in shapely.force_2d(parts)]
     if not np.isfinite(shapely.get_coordinates(parts)).all():
         raise InputError(
             f"{what} reaches too far from the fixes to have a place in {crs_name(crs)}. "

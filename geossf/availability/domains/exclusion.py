@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geossf.availability.domains.shapes import Area, moved, outline, placed, valid_area
+from geossf.availability.domains.shapes import Area, joined, moved, outline, placed, valid_area
 from geossf.errors import InputError
 from geossf.landscape.grid import Grid
 from geossf.landscape.layer import Layer, naming
@@ -19,16 +19,17 @@ from geossf.landscape.vectors import Polygons
 from geossf.tracks.projection import transformer
 
 BLOCK = 1024  # cells along a side, read at once
-CRUMB = 1e-9  # of the area: what rounding leaves where two outlines coincide
+SLIVER = 0.02  # metres wide: what a change of CRS leaves where two outlines coincide
 
 
-def reachable(shape: Area, crs: CRS, mask: Mask) -> Area:
+def reachable(whole: Area, crs: CRS, mask: Mask) -> Area:
     """The part of a shape in which `mask` excludes no point."""
-    left = shape
+    shape = whole
     for layer in mask.layers:
-        for source, closed in _closed_near(shape, crs, layer):
-            left = valid_area(left.difference(valid_area(moved(closed, source, crs))))
-    return left if left.area > CRUMB * shape.area else shapely.Polygon()
+        for source, closed in _closed_near(whole, crs, layer):
+            shape = valid_area(shape.difference(valid_area(moved(closed, source, crs))))
+    parts = shapely.get_parts(shape)
+    return joined(parts[2 * shapely.area(parts) > SLIVER * shapely.length(parts)])
 
 
 def _closed_near(shape: Area, crs: CRS, layer: Layer) -> Iterator[tuple[CRS, Area]]:

@@ -76,6 +76,7 @@ def domains_for(
     else:
         shapes = {name: merged(frame[ids == name], fixes.crs, [name]) for name in animals}
     different = len(set(shapes.values()))
+    order: int | None
     if ids is None or (plugin is None and different == 1 < len(animals)):
         name, order = "one study area for all animals", 2
     elif plugin is None:

@@ -1,6 +1,6 @@
 """Making valid polygons, and moving them between grids and CRSs."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -13,13 +13,17 @@ from geossf.landscape.reprojection import metres_per_unit
 from geossf.numerics.compiled import Bools
 from geossf.tracks.projection import project
 
-Area = shapely.Polygon | shapely.MultiPolygon
+Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
 
 def valid_area(shape: Any) -> Area:
     """A shape made valid, without the stray lines and points that cutting leaves."""
     parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(shape)))
-    parts = parts[shapely.area(parts) > 0]
+    return joined(parts[shapely.area(parts) > 0])
+
+
+def joined(parts: Any) -> Area:
+    """Separate polygons as one shape."""
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(list(parts))
 
 
