@@ -26,6 +26,9 @@ from .tracks.reading import read_track as read_track
 from .tracks.resampling import resample as resample
 from .tracks.sampling import sampling_summary as sampling_summary
 from .tracks.stepping import steps as steps
+from .validation.calibration import calibration as calibration
+from .validation.held_out import cross_validate as cross_validate
 from .validation.simulated import check_simulation as check_simulation
+from .validation.stability import stability as stability
 
 __version__: str

@@ -1,54 +1,209 @@
 """One described analysis, from files to results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
+import numpy as np
+
 import geossf as gs
-from geossf.errors import InputError
+from geossf import plugins
+from geossf.availability.distributions import family
+from geossf.dropped import log, quietly
+from geossf.errors import FitError, InputError
 from geossf.landscape.landscape import Landscape
+from geossf.landscape.layer import naming
+from geossf.landscape.maps import common_grid
+from geossf.landscape.recipes import build
 from geossf.models.results.fit import Fit
-from geossf.models.results.storage import as_json
 from geossf.models.terms.formula import parse_formula
+from geossf.output import provenance
 from geossf.output.folder import check_free, results_folder
-from geossf.output.tables import write_csv
-from geossf.specification import Specification
+from geossf.output.report import write_report
+from geossf.output.results import ALWAYS, Results
+from geossf.specification import STEP_MODELS, Layers, Specification, Validation, checked
+from geossf.tracks.durations import microseconds
 
 Progress = Callable[[str, float], None]
 """Told what is about to be done, and how much of the whole is done by then."""
 
-RESULTS = ("coefficients.csv", "movement.csv", "model.json", "individuals.csv", "population.csv")
+_MOST_MAP_CELLS = 16_000_000
 
 
-def run(spec: Specification, out: Path, progress: Progress) -> Fit:
-    """Fit the model, and write the results folder."""
-    check_free(out, RESULTS)
-    parse_formula(spec.model.formula)
-    land = open_landscape(spec.landscape, spec.layers)
+def run(spec: Specification, out: Path, progress: Progress) -> Results:
+    """Do all that the specification asks, and write the results folder."""
+    check_free(out, ALWAYS)
+    land = open_landscape(spec.landscape.source if spec.landscape else [], spec.layers)
+    scenario = changed(land, spec.simulation.scenario if spec.simulation else None)
+    _check_words(spec)
+
     progress("Reading the track", 0.05)
     track = gs.read_track(**spec.track.options())
-    progress("Making steps", 0.25)
-    steps = gs.steps(track, **spec.steps.options())
-    progress("Fitting the model", 0.35)
-    fitter = {"issa": gs.fit_issa, "ssf": gs.fit_ssf}[spec.model.kind]
-    fit = fitter(data=steps, landscape=land, **spec.model.options("kind", "by_animal"))
-    if spec.model.by_animal:
-        progress("Fitting each animal", 0.65)
-        fit = fit.by_animal()
-    progress("Writing the results", 0.9)
+    if spec.clean:
+        track = gs.clean(track, **spec.clean.options())
+    timing = spec.steps.options() if spec.steps else {}
+    if spec.model.kind in STEP_MODELS:
+        steps = gs.steps(track, **timing)
+    else:
+        track, steps = gs.resample(track, **timing) if timing else track, None
+
+    progress("Fitting the model", 0.15)
+    results = _fitted(spec, track, steps, land)
+    progress("Mapping selection", 0.3)
+    with _optional("the selection map", results):
+        results.maps["selection"] = _selection_map(results)
+    if spec.validation:
+        _validate(spec.validation, results, progress)
+    if spec.simulation:
+        progress("Simulating", 0.7)
+        simulated = simulate(results.fit, spec.simulation.options("scenario"), scenario)
+        results.layers |= simulated.layers
+        results.maps |= simulated.maps
+        results.checks |= simulated.checks
+
+    progress("Writing the results", 0.85)
+    results.fit = replace(results.fit, provenance=_provenance(spec, results.fit, out))
     with results_folder(out) as draft:
-        write_csv(fit.table(), draft / "coefficients.csv")
-        write_csv(fit.movement(), draft / "movement.csv")
-        if fit.estimates.variation is not None:
-            write_csv(fit.individuals, draft / "individuals.csv")
-            write_csv(fit.population, draft / "population.csv")
-        (draft / "model.json").write_text(as_json(fit, out), encoding="utf-8")
-    return fit
+        results.write(draft, out)
+        (draft / "analysis.toml").write_text(spec.as_toml(out), encoding="utf-8")
+        write_report(results, draft / "report.html", **spec.report.options())
+    return results
 
 
-def open_landscape(source: Path | None, layers: dict[str, dict[str, Any]]) -> Landscape:
-    """The layers of a folder or file, and named ones that add to them or take their place."""
-    if source is None and not layers:
-        raise InputError("There are no layers. Give --layers FOLDER or --layer NAME=PATH.")
-    found = {} if source is None else Landscape(source)
-    return Landscape({**found, **Landscape.from_recipe(layers, Path())})
+def validate(folder: Path, by: str | None, progress: Progress) -> Results:
+    """Repeat the analysis of a results folder with every check, if its inputs are as they were."""
+    spec = Specification.read(folder / "analysis.toml")
+    recorded = gs.load_fit(folder / "model.json").provenance.get("inputs", {})
+    present = [folder / name for name in recorded if (folder / name).is_file()]
+    now = provenance.checksums(present, folder)
+    if altered := [name for name in recorded if now.get(name) != recorded[name]]:
+        raise InputError(
+            f"{altered[0]} has changed since the model in {folder} was fitted. Fit it again."
+        )
+    if spec.model.method == "random" and spec.model.seed is None:
+        raise InputError(
+            "The model was fitted on random points with no seed, so cannot be repeated."
+        )
+    wanted = spec.validation or Validation()
+    checks = checked(Validation, wanted.options() | ({"by": by} if by else {}))
+    return run(spec.model_copy(update={"validation": checks}), folder, progress)
+
+
+def open_landscape(sources: list[Path], layers: Layers | None) -> Landscape:
+    """The layers of folders or files, and named ones that add to them or take their place."""
+    if not sources and not layers:
+        raise InputError("There are no layers. Give a folder of them, or name each.")
+    found: dict[str, Any] = {}
+    for source in sources:
+        land = Landscape(source)
+        if twice := found.keys() & land.keys():
+            raise InputError(f"Two layers are called '{twice.pop()}'. One is in {source}.")
+        found |= land
+    return Landscape(found | _built(layers))
+
+
+def changed(land: Landscape | None, scenario: Layers | None) -> Landscape | None:
+    """The landscape of a scenario, if there is one."""
+    if not scenario:
+        return None
+    return Landscape(_built(scenario)) if land is None else land.replace(**_built(scenario))
+
+
+def _built(layers: Layers | None) -> dict[str, Any]:
+    """A layer with nothing but a file is left for the landscape to recognise."""
+    built = {}
+    for name, layer in (layers or {}).items():
+        plain = layer.options().keys() == {"source"} and isinstance(layer.source, Path)
+        with naming(name):
+            built[name] = layer.source if plain else build(layer.recipe(), Path())
+    return built
+
+
+def _check_words(spec: Specification) -> None:
+    """Find the mistakes that need no data, before any long work."""
+    model = spec.model
+    for formula in (model.formula, *(model.candidates or {}).values()):
+        parse_formula(formula)
+    for name, variable in ((model.lengths, "sl_"), (model.angles, "ta_")):
+        if name:
+            family(name, variable)
+    for key, duration in (spec.steps.options() if spec.steps else {}).items():
+        microseconds(duration, key)
+    if spec.domain and spec.domain.name:
+        plugins.load("domains", spec.domain.name)
+
+
+def _fitted(
+    spec: Specification, track: gpd.GeoDataFrame, steps: gpd.GeoDataFrame | None, land: Landscape
+) -> Results:
+    model, data = spec.model, track if steps is None else steps
+    fitter = getattr(gs, f"fit_{model.kind}")
+    options = model.options("kind", "formula", "candidates", "by_animal")
+    if spec.domain:
+        options["domain"] = spec.domain.options()
+    if model.candidates:
+        formulas = {"main": model.formula} | model.candidates
+        if len(formulas) == len(model.candidates):
+            raise InputError("model.candidates cannot hold 'main', which is model.formula.")
+        fits = gs.fit_candidates(formulas, data, land, fit=fitter, **options)
+        results = Results(fits["main"], track, steps, checks={"comparison": gs.compare(fits)})
+    else:
+        results = Results(fitter(model.formula, data, land, **options), track, steps)
+
+    if model.by_animal:
+        results.fit = results.fit.by_animal()
+    if results.fit.estimates.variation is not None:
+        results.animals = results.fit
+    elif len(results.fit.study.animals) > 1 and model.kind != "rspf":
+        with _optional("each animal's own fit", results), quietly():
+            results.animals = results.fit.by_animal()
+    return results
+
+
+def _selection_map(results: Results) -> Any:
+    """The map of the whole landscape or, if that is vast, of the part around the animals."""
+    land, track = results.fit.landscape or Landscape({}), results.track
+    bounds, time = None, None
+    if land and (grid := common_grid(land)).height * grid.width > _MOST_MAP_CELLS:
+        low, high = track.to_crs(grid.crs).total_bounds.reshape(2, 2)
+        block = 2 ** np.round(np.log2((high - low).max() / 4))  # so that no edge marks a fix
+        bounds = np.append(np.floor(low / block - 0.5), np.ceil(high / block + 0.5)) * block
+    if any(layer.dated for layer in land.values()):
+        time = track["t_"].median()
+        results.notes.append(f"The map shows dated layers as they were on {time:%Y-%m-%d}.")
+    return results.fit.predict(bounds=bounds, time=time)
+
+
+def _validate(wanted: Validation, results: Results, progress: Progress) -> None:
+    by = {"by": wanted.by} if wanted.by else {}
+    checks = {"stability": {}, "cross_validate": by, "calibration": by}
+    if results.fit.kind == "issa":
+        checks["check_simulation"] = {}
+    for k, (name, options) in enumerate(checks.items()):
+        if getattr(wanted, name):
+            progress(f"Checking: {name}", 0.35 + 0.35 * k / len(checks))
+            with _optional(name, results):
+                results.checks[name] = getattr(gs, name)(results.fit, **options)
+
+
+def _provenance(spec: Specification, fit: Fit, out: Path) -> dict[str, Any]:
+    sections = [s.options() for s in (spec.track, spec.clean, spec.domain, spec.model) if s]
+    recipes = [layer.recipe() for layer in (fit.landscape or {}).values()]
+    return {
+        "versions": provenance.versions(),
+        "options": spec.record(out),
+        "inputs": provenance.checksums(provenance.paths_in([*sections, *recipes]), out),
+    }
+
+
+@contextmanager
+def _optional(what: str, results: Results) -> Iterator[None]:
+    """A part that this model may not allow. The fit is kept, and the reason is reported."""
+    try:
+        yield
+    except (InputError, FitError) as error:
+        results.notes.append(f"Skipped {what}. {error}")
+        log.warning(results.notes[-1])

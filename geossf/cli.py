@@ -5,189 +5,33 @@ Commands import what they need as they run, so that `--help` answers at once.
 
 import json
 import logging
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 import geossf as gs
+from geossf import arguments as shared
+from geossf.arguments import reads_track, switch, text
 from geossf.errors import FitError, InputError
+from geossf.terminal import Stderr, progress_bar
 
-app = typer.Typer(
-    help="Where animals choose to go: resource and step selection analysis.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-
-def _text(about: str, metavar: str = "TEXT") -> Any:
-    return Option(help=about, metavar=metavar, show_default=False)
-
-
-Tracks = Annotated[list[Path], Argument(metavar="TRACK...", help="Collar files, or a folder.")]
-Id = Annotated[str | None, _text("The column that names the animal.", "COLUMN")]
-Time = Annotated[list[str] | None, _text("The time's column; repeat for date and time.", "COLUMN")]
-X = Annotated[str | None, _text("The column of longitude or easting.", "COLUMN")]
-Y = Annotated[str | None, _text("The column of latitude or northing.", "COLUMN")]
-Crs = Annotated[str | None, _text("What x and y are in, such as EPSG:32612.", "CRS")]
-Tz = Annotated[str | None, _text("The zone of times that state none. Default: UTC.", "ZONE")]
-TimeFormat = Annotated[str | None, _text("Such as '%d/%m/%Y %H:%M'.", "FORMAT")]
-Sheets = Annotated[list[str] | None, _text("The layer or sheet to read.", "NAME")]
-GisFile = Annotated[Path, _text("A .gpkg, .geojson, .fgb, .parquet or .csv file.", "FILE")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
-Every = Annotated[str | None, _text("The duration of a step, such as 4h.", "DURATION")]
-Tolerance = Annotated[str | None, _text("How far a step may be from it. Default: 10%.", "DURATION")]
-Layers = Annotated[Path | None, _text("A folder of layers, or a file of bands.", "FOLDER")]
-Layer = Annotated[
-    list[str] | None,
-    _text(
-        "One layer; repeat for more. Without '=', the track file's own layer.", "NAME=PATH[#BAND]"
-    ),
-]
-
-
-class Kind(StrEnum):
-    issa = "issa"
-    ssf = "ssf"
-
-
-@app.command()
-def inspect(
-    track: Tracks,
-    as_json: Annotated[bool, Option("--json", help="Print the totals as JSON.")] = False,
-    plot: Annotated[Path | None, _text("Draw the tracks and their sampling.", "FILE")] = None,
-    id: Id = None,
-    time: Time = None,
-    x: X = None,
-    y: Y = None,
-    crs: Crs = None,
-    tz: Tz = None,
-    time_format: TimeFormat = None,
-    layer: Sheets = None,
-) -> None:
-    """Show what is in collar files, and which interval to use."""
-    from geossf.output.figures import write_figure
-    from geossf.tracks.inspection import inspect_track
-
-    found = inspect_track(**_track(track, id, time, x, y, crs, tz, time_format, layer))
-    print(json.dumps(found.to_dict(), indent=1) if as_json else found.text())
-    if plot:
-        write_figure(found.plot(), plot)
-
-
-@app.command()
-def fit(
-    kind: Annotated[Kind, Argument(help="The kind of model.")],
-    track: Tracks,
-    formula: Annotated[str, _text("Such as 'forest_end + sl_:forest_start'.", "FORMULA")],
-    out: Annotated[Path, _text("The folder for the results.", "DIR")],
-    layers: Layers = None,
-    layer: Layer = None,
-    every: Every = None,
-    tolerance: Tolerance = None,
-    by_animal: Annotated[
-        bool, Option("--by-animal", help="Fit each animal, then combine.")
-    ] = False,
-    cov: Annotated[str | None, _text("Standard errors: animal, time or model.")] = None,
-    n: Annotated[int | None, _text("Controls for each step. Default: 54.", "COUNT")] = None,
-    lengths: Annotated[str | None, _text("The distribution of lengths. Default: gamma.")] = None,
-    angles: Annotated[str | None, _text("The distribution of turns. Default: vonmises.")] = None,
-    method: Annotated[str | None, _text("'random', for controls drawn at random.")] = None,
-    exclude: Annotated[Path | None, _text("Where animals cannot go.", "FILE")] = None,
-    seed: Annotated[int | None, _text("For --method random.", "NUMBER")] = None,
-    id: Id = None,
-    time: Time = None,
-    x: X = None,
-    y: Y = None,
-    crs: Crs = None,
-    tz: Tz = None,
-    time_format: TimeFormat = None,
-) -> None:
-    """Fit a model, and write a folder of results."""
-    with _progress() as progress:
-        from geossf import analysis
-        from geossf.specification import Specification
-
-        named, sheets = _layers(layer)
-        model: dict[str, Any] = dict(
-            kind=kind.value, formula=formula, by_animal=by_animal, cov=cov, n=n, seed=seed
-        )
-        model |= dict(lengths=lengths, angles=angles, method=method, exclude=exclude)
-        spec = Specification.model_validate(
-            {
-                "track": _track(track, id, time, x, y, crs, tz, time_format, sheets),
-                "steps": {"every": every, "tolerance": tolerance},
-                "landscape": layers,
-                "layers": named,
-                "model": model,
-            }
-        )
-        result = analysis.run(spec, out, progress)
-    print(f"{result.summary()}\n\nThe results are in {out}")
-
-
-@app.command()
-def steps(
-    track: Tracks,
-    out: GisFile,
-    every: Every = None,
-    tolerance: Tolerance = None,
-    overwrite: Overwrite = False,
-    id: Id = None,
-    time: Time = None,
-    x: X = None,
-    y: Y = None,
-    crs: Crs = None,
-    tz: Tz = None,
-    time_format: TimeFormat = None,
-    layer: Sheets = None,
-) -> None:
-    """Write steps to a GIS file."""
-    with _gis_file(out, overwrite) as write:
-        fixes = gs.read_track(**_track(track, id, time, x, y, crs, tz, time_format, layer))
-        write(gs.steps(fixes, every=every, tolerance=tolerance), "steps")
-
-
-@app.command()
-def extract(
-    track: Tracks,
-    out: GisFile,
-    layers: Layers = None,
-    layer: Layer = None,
-    name: Annotated[list[str] | None, _text("A covariate; repeat for more. Default: all.")] = None,
-    every: Annotated[str | None, _text("Make steps of this duration.", "DURATION")] = None,
-    tolerance: Tolerance = None,
-    overwrite: Overwrite = False,
-    id: Id = None,
-    time: Time = None,
-    x: X = None,
-    y: Y = None,
-    crs: Crs = None,
-    tz: Tz = None,
-    time_format: TimeFormat = None,
-) -> None:
-    """Write fixes, or with --every steps, to a GIS file with their covariates."""
-    with _gis_file(out, overwrite) as write:
-        from geossf.analysis import open_landscape
-
-        named, sheets = _layers(layer)
-        land = open_landscape(layers, named)
-        table = gs.read_track(**_track(track, id, time, x, y, crs, tz, time_format, sheets))
-        if every or tolerance:
-            table = gs.steps(table, every=every, tolerance=tolerance)
-        write(gs.extract(table, land, name or None), "fixes" if "t_" in table else "steps")
+_PLAIN: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_PLAIN)
+qgis = typer.Typer(help="The QGIS plugin.", **_PLAIN)
+app.add_typer(qgis, name="qgis")
+Kind = StrEnum("Kind", ["issa", "ssf", "rsf", "rspf"])
+Track = dict[str, Any]
 
 
 def main() -> None:
     """Run the command. A user's mistake is printed without a traceback, and exits with 2."""
-    logging.getLogger("geossf").addHandler(_Stderr())
+    logging.getLogger("geossf").addHandler(Stderr())
+    os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     try:
         app()
     except (InputError, FitError) as error:
@@ -195,59 +39,206 @@ def main() -> None:
         sys.exit(2)
 
 
-class _Stderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up each time: a progress bar swaps it
+@app.callback(invoke_without_command=True)
+def about(version: Annotated[bool, switch("--version", "Print the version.")] = False) -> None:
+    """Where animals choose to go: resource and step selection analysis."""
+    if version:
+        print(f"geossf {gs.__version__}")
 
 
-@contextmanager
-def _progress() -> Iterator[Callable[[str, float], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+@app.command()
+@reads_track
+def inspect(
+    track: Track,
+    as_json: Annotated[bool, switch("--json", "Print the totals as JSON.")] = False,
+    plot: Annotated[Path | None, text("Draw the tracks and their sampling.", "FILE")] = None,
+    layer: shared.Sheets = None,
+) -> None:
+    """Show what is in collar files, and which interval to use."""
+    from geossf.output.figures import write_figure
+    from geossf.tracks.inspection import inspect_track
 
-    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Starting", total=1)
-        yield lambda doing, done: bar.update(task, description=doing, completed=done)
+    found = inspect_track(**track)
+    print(json.dumps(found.to_dict(), indent=1) if as_json else found.text())
+    if plot:
+        write_figure(found.plot(), plot)
 
 
-@contextmanager
-def _gis_file(path: Path, overwrite: bool) -> Iterator[Callable[[Any, str], None]]:
-    """Check the path before the work, and yield the function that writes the result there."""
-    from geossf.output.tables import check_gis_path, write_gis
+@app.command()
+@reads_track
+def fit(
+    kind: Annotated[Kind, Argument(help="The kind of model.")],
+    track: Track,
+    formula: Annotated[str, text("Such as 'forest_end + sl_:forest_start'.", "FORMULA")],
+    out: shared.Folder,
+    layers: shared.Folders = None,
+    layer: shared.Named = None,
+    every: shared.Every = None,
+    tolerance: shared.Tolerance = None,
+    domain: Annotated[str | None, text("For an RSF: mcp, kde, buffer or a file.")] = None,
+    level: shared.Level = None,
+    bandwidth: shared.Bandwidth = None,
+    distance: shared.Distance = None,
+    design: Annotated[str | None, text("For an RSPF: used-available or used-unused.")] = None,
+    by_animal: Annotated[bool, switch("--by-animal", "Fit each animal, then combine.")] = False,
+    cov: Annotated[str | None, text("Standard errors: animal, time or model.")] = None,
+    n: Annotated[int | None, text("Controls a step, or points an animal.", "COUNT")] = None,
+    lengths: Annotated[str | None, text("The distribution of lengths. Default: gamma.")] = None,
+    angles: Annotated[str | None, text("The distribution of turns. Default: vonmises.")] = None,
+    method: Annotated[str | None, text("'random', to draw controls or points at random.")] = None,
+    seed: shared.Seed = None,
+    exclude: shared.Exclude = None,
+    validate: Annotated[bool, switch("--validate", "Check the model too.")] = False,
+    positions: Annotated[bool, switch("--positions", "Show positions in the report.")] = False,
+) -> None:
+    """Fit a model, and write a folder of results with a report."""
+    from geossf.specification import Specification, checked
 
-    def write(table: Any, what: str) -> None:
+    model: dict[str, Any] = dict(
+        kind=kind.value, formula=formula, by_animal=by_animal, cov=cov, n=n
+    )
+    model |= dict(lengths=lengths, angles=angles, method=method, seed=seed, design=design)
+    record = {
+        "track": track,
+        "steps": {"every": every, "tolerance": tolerance} if every or tolerance else None,
+        "landscape": {"source": layers} if layers else None,
+        "layers": shared.named_layers(layer) or None,
+        "domain": shared.domain_table(domain, level=level, bandwidth=bandwidth, distance=distance),
+        "model": model | {"exclude": exclude or None},
+        "validation": {} if validate else None,
+        "report": {"positions": positions},
+    }
+    _run(checked(Specification, record), out)
+
+
+@app.command()
+def run(
+    analysis: Annotated[Path, Argument(help="An analysis.toml.")],
+    out: Annotated[Path | None, text("Default: 'results', beside the file.", "DIR")] = None,
+) -> None:
+    """Do the analysis that a file describes."""
+    from geossf.specification import Specification
+
+    _run(Specification.read(analysis), out or analysis.parent / "results")
+
+
+@app.command()
+def validate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder of results.")],
+    by: Annotated[str | None, text("What to hold out: animal or time.")] = None,
+) -> None:
+    """Check a fitted model, and add the checks to its folder and report."""
+    with progress_bar() as progress:
+        from geossf import analysis
+
+        results = analysis.validate(folder, by, progress)
+    print(*results.checks.values(), f"The checks are in {folder / 'report.html'}", sep="\n\n")
+
+
+@app.command()
+@reads_track
+def steps(
+    track: Track,
+    out: shared.GisFile,
+    every: shared.Every = None,
+    tolerance: shared.Tolerance = None,
+    overwrite: shared.Overwrite = False,
+    layer: shared.Sheets = None,
+) -> None:
+    """Write steps to a GIS file."""
+    _stage(track, out, overwrite, lambda fixes: gs.steps(fixes, every=every, tolerance=tolerance))
+
+
+@app.command()
+@reads_track
+def domain(
+    track: Track,
+    out: shared.GisFile,
+    domain: Annotated[str, text("mcp (the default), kde, buffer, or a plugin's name.")] = "mcp",
+    level: shared.Level = None,
+    bandwidth: shared.Bandwidth = None,
+    distance: shared.Distance = None,
+    exclude: shared.Exclude = None,
+    overwrite: shared.Overwrite = False,
+    layer: shared.Sheets = None,
+) -> None:
+    """Write each animal's home range to a GIS file, as `fit rsf` would use it."""
+    from geossf.availability.domains.resolve import domains_for
+
+    options = shared.domain_table(None, level=level, bandwidth=bandwidth, distance=distance) or {}
+    _stage(
+        track,
+        out,
+        overwrite,
+        lambda fixes: domains_for(fixes, domain, exclude=exclude or None, **options).polygons,
+    )
+
+
+@app.command()
+@reads_track
+def extract(
+    track: Track,
+    out: shared.GisFile,
+    layers: shared.Folders = None,
+    layer: shared.Named = None,
+    name: Annotated[list[str] | None, text("A covariate; repeat for more. Default: all.")] = None,
+    every: Annotated[str | None, text("Make steps of this duration.", "DURATION")] = None,
+    tolerance: shared.Tolerance = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Write fixes, or with --every steps, to a GIS file with their covariates."""
+    from geossf.analysis import open_landscape
+    from geossf.specification import Layer, checked
+
+    named = {key: checked(Layer, each) for key, each in shared.named_layers(layer).items()}
+    land = open_landscape(layers or [], named)
+
+    def covariates(table: Any) -> Any:
+        table = gs.steps(table, every=every, tolerance=tolerance) if every or tolerance else table
+        return gs.extract(table, land, name or None)
+
+    _stage(track, out, overwrite, covariates)
+
+
+@app.command()
+def plugins() -> None:
+    """List the installed readers, layers, domains and distributions."""
+    from geossf.plugins import KINDS, installed
+
+    for kind in KINDS:
+        print(f"geossf.{kind}")
+        for name, entry in installed(kind).items():
+            print(f"  {name:<14}{entry.dist.name if entry.dist else ''}")
+
+
+@qgis.command()
+def install(
+    profile: Annotated[Path | None, text("A QGIS profile's folder. Default: yours.", "DIR")] = None,
+) -> None:
+    """Put the plugin into QGIS, and tell it where this command is."""
+    from geossf.qgis_install import install
+
+    print(install(profile))
+
+
+def _run(specification: Any, out: Path) -> None:
+    with progress_bar() as progress:
+        from geossf import analysis
+
+        results = analysis.run(specification, out, progress)
+    print(f"{results.fit.summary()}\n\nThe results are in {out}. Start with report.html.")
+
+
+def _stage(track: Track, out: Path, overwrite: bool, make: Any) -> None:
+    """Read a track, make a table of it, and write that to a GIS file."""
+    with progress_bar() as progress:
+        from geossf.output.tables import check_gis_path, write_gis
+
+        check_gis_path(out, overwrite, track["source"])
+        progress("Reading the track", 0.1)
+        fixes = gs.read_track(**track)
+        progress("Working", 0.4)
+        table = make(fixes)
         progress("Writing", 0.7)
-        write_gis(table, path)
-        written.append(f"{len(table):,} {what}")
-
-    check_gis_path(path, overwrite)
-    written: list[str] = []
-    with _progress() as progress:
-        progress("Working", 0.1)
-        yield write
-    print(f"Wrote {written[0]} to {path}")
-
-
-def _track(*values: Any) -> dict[str, Any]:
-    """The options of `read_track`. A flag that can be repeated, but was not, gives one value."""
-    keys = "source", "id", "time", "x", "y", "crs", "tz", "time_format", "layer"
-    single = (v[0] if isinstance(v, list) and len(v) == 1 else v or None for v in values)
-    return dict(zip(keys, single, strict=True))
-
-
-def _layers(arguments: list[str] | None) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """`--layer` arguments: the landscape's layers by name, and those of the track's own file."""
-    named: dict[str, dict[str, Any]] = {}
-    for name, _, source in (each.partition("=") for each in arguments or [] if "=" in each):
-        if name in named:
-            raise InputError(f"--layer {name} is given twice.")
-        path, _, band = source.rpartition("#")
-        if not path or Path(source).exists():
-            named[name] = {"source": source}
-        else:
-            named[name] = {"source": path, "band": int(band) if band.isdigit() else band}
-    return named, [each for each in arguments or [] if "=" not in each]
+        write_gis(table, out)
+    print(f"Wrote {len(table):,} rows to {out}")

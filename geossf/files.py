@@ -1,5 +1,6 @@
-"""Writing a file so that it appears whole or not at all."""
+"""Writing a file so that it appears whole or not at all, and naming one from another folder."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -23,3 +24,9 @@ def whole_file(path: str | PathLike[str]) -> Iterator[Path]:
                 written.replace(path.parent / written.name)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def relative_path(path: str | PathLike[str], folder: Path) -> str:
+    """A path from a folder, with forward slashes; absolute if it is on another drive."""
+    path, start = Path(path).parent.resolve() / Path(path).name, folder.resolve()
+    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()

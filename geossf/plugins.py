@@ -6,10 +6,12 @@ from typing import Any
 
 from geossf.errors import unknown
 
+KINDS = ("readers", "layers", "domains", "distributions")
+
 
 @cache
 def installed(kind: str) -> dict[str, EntryPoint]:
-    """The plugins of one kind ("readers", "layers", "domains", "distributions"), by name."""
+    """The plugins of one kind, by name."""
     return {entry.name: entry for entry in entry_points(group=f"geossf.{kind}")}
 
 

@@ -1,6 +1,6 @@
 """Resource selection functions: fixes against the domain that was available."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -62,7 +62,8 @@ def fit_rsf(
         fixes are autocorrelated) or "model". See `fit_issa`.
     domain, level
         What was available: "mcp" (the default; 100% unless `level` is given), "kde" (95%), another
-        plugin's name, or polygons. Polygons with an `id_` column are each animal's own.
+        plugin's name, or polygons. Polygons with an `id_` column are each animal's own. A dict
+        passes other options, as in `dict(name="buffer", distance=2000)`.
     n, method, exclude, seed
         As in `available_points`. Without `n`, the grid is refined until no coefficient moves by
         0.05 of its standard error.
@@ -125,10 +126,12 @@ def _fit(
     if isinstance(data, gpd.GeoDataFrame) and formula.response not in data and kind != "logistic":
         if formula.response != "case_" or formula.strata or formula.group not in (None, "id_"):
             raise InputError("For fixes the left side is case_ or empty, and the animals are id_.")
-        level = {"level": options.pop("level")} if "level" in options else {}
-        setting = Setting.of(
-            data, options.pop("domain", "mcp"), options.pop("exclude", None), **level
-        )
+        domain, more = options.pop("domain", "mcp"), {}
+        if isinstance(domain, Mapping):
+            more = dict(domain)
+            domain = more.pop("source", None) or more.pop("name", "mcp")
+        more |= {"level": options.pop("level")} if "level" in options else {}
+        setting = Setting.of(data, domain, options.pop("exclude", None), **more)
         if "n" in options or options.get("method", "grid") != "grid":
             return fit(setting.choices(**options))
         return _refined(

@@ -20,7 +20,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     table.assign(**{name: _as_text(table[name]) for name in texts}).to_csv(path, index=False)
 
 
-def check_gis_path(path: Path, overwrite: bool) -> None:
+def check_gis_path(path: Path, overwrite: bool, inputs: list[Path]) -> None:
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is an input. Choose another name.")
     if path.suffix.lower() not in GIS_FORMATS:
         raise InputError(f"{path.name} should end in one of {', '.join(GIS_FORMATS)}.")
     if path.exists() and not overwrite:

@@ -1,6 +1,6 @@
 """A fitted model. It holds numbers, and does no fitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -81,6 +81,8 @@ class Fit:
     landscape: Landscape | None
     exclude: Mask | None = None
     source: Source | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """For a fit that `geossf run` made: the versions, the options and the inputs' checksums."""
 
     def __repr__(self) -> str:
         return self.summary()

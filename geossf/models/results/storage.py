@@ -47,6 +47,7 @@ def as_json(fit: Fit, folder: Path) -> str:
         "kernels": {name: kernel.to_record() for name, kernel in fit.kernels.items()},
         "dropped": fit.dropped,
         "notes": fit.notes,
+        "provenance": fit.provenance,
         "layers": {} if land is None else land.recipe(land, folder),
         "exclude": [portable(layer.recipe(), folder) for layer in fit.exclude.layers]
         if fit.exclude
@@ -94,12 +95,20 @@ def _fit(record: dict[str, Any], folder: Path) -> Fit:
     study = Study(**record["study"] | {"units": tuple(record["study"]["units"])})
     kernels = {name: Kernel.from_record(kernel) for name, kernel in record["kernels"].items()}
     land = Landscape.from_recipe(record["layers"], folder)
-    dropped, notes = Dropped(record["dropped"]), record["notes"]
-    kind, formula = record["kind"], record["formula"]
     masks = record["exclude"]
     exclude = Mask([build(each, folder) for each in masks]) if masks and all(masks) else None
     return Fit(
-        kind, formula, design, estimates, study, kernels, dropped, notes, land or None, exclude
+        record["kind"],
+        record["formula"],
+        design,
+        estimates,
+        study,
+        kernels,
+        Dropped(record["dropped"]),
+        record["notes"],
+        land or None,
+        exclude,
+        provenance=record["provenance"],
     )
 
 

@@ -1,0 +1,6 @@
+"""`python -m geossf` is the `geossf` command."""
+
+from geossf.cli import main
+
+if __name__ == "__main__":
+    main()

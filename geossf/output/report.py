@@ -1,0 +1,2 @@
+def write_report(results, path, **k):
+    path.write_text("x")

@@ -1,0 +1,73 @@
+"""Everything that an analysis found, and the files that hold it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+
+from geossf.dropped import quietly
+from geossf.landscape.clock import TIME_TERMS
+from geossf.landscape.extraction import extract
+from geossf.models.fitting import source_of
+from geossf.models.results.fit import Fit
+from geossf.models.results.storage import as_json
+from geossf.output.gis import write_layers, write_map
+from geossf.output.tables import write_csv
+
+_SAMPLE_ROWS = 10_000  # of controls or available points, in results.gpkg
+ALWAYS = ("coefficients.csv", "model.json", "results.gpkg", "report.html", "analysis.toml")
+
+
+@dataclass
+class Results:
+    fit: Fit
+    track: gpd.GeoDataFrame
+    steps: gpd.GeoDataFrame | None
+    animals: Fit | None = None
+    """A mixed or two-stage fit, which shows how the animals differ."""
+    checks: dict[str, Any] = field(default_factory=dict)
+    """By file name, things that have `table()` and `plot()`."""
+    maps: dict[str, Any] = field(default_factory=dict)
+    layers: dict[str, gpd.GeoDataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What was skipped or assumed on the way."""
+
+    def write(self, draft: Path, folder: Path) -> None:
+        """Write into `draft` the data files that will stand in `folder`."""
+        tables = {"coefficients": self.fit.table()}
+        with quietly():
+            if self.fit.kernels:
+                tables["movement"] = self.fit.movement()
+            if self.animals is not None:
+                tables["individuals"] = self.animals.individuals
+                tables["population"] = self.animals.population
+            layers = self._gis_layers() | self.layers
+        for name, table in (tables | {k: each.table() for k, each in self.checks.items()}).items():
+            write_csv(table, draft / f"{name}.csv")
+        (draft / "model.json").write_text(as_json(self.fit, folder), encoding="utf-8")
+        write_layers(layers, draft / "results.gpkg")
+        for name, values in self.maps.items():
+            write_map(values, draft / f"{name}.tif")
+
+    def _gis_layers(self) -> dict[str, gpd.GeoDataFrame]:
+        choices = source_of(self.fit).choices
+        if self.steps is not None:
+            layers = {"fixes": self.track, "steps": self._with_covariates(self.steps)}
+            every = -(-len(choices.case) // _SAMPLE_ROWS)
+            some = choices.per_row(np.arange(len(choices.strata)) % every == 0)
+            controls = choices.take(some & ~choices.case).to_geodataframe()
+            return layers | {"controls": self._with_covariates(controls)}
+        layers = {"fixes": self._with_covariates(self.track)}
+        if choices.setting is not None:
+            points = choices.setting.choices(max(_SAMPLE_ROWS // len(choices.animals), 10))
+            available = points.take(~points.case).to_geodataframe()[["id_", "weight_", "geometry"]]
+            layers |= {"domains": choices.setting.domains.polygons, "available": available}
+        return layers
+
+    def _with_covariates(self, table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+        land = self.fit.landscape
+        names = dict.fromkeys(name.partition("[")[0] for name in self.fit.design.covariates)
+        known = [name for name in names if name in TIME_TERMS or (land and land.resolve(name))]
+        return extract(table, land, known)
