@@ -1,6 +1,7 @@
 """The cells of an xarray object: in memory, in NetCDF or Zarr, or behind Dask."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from affine import Affine
 from geossf.errors import InputError, listing, unknown
 from geossf.landscape.bands import Decoding, require_bytes, stated_crs
 from geossf.landscape.grid import Grid
-from geossf.landscape.tiles import Window
+from geossf.landscape.tiles import Stack, Window
 from geossf.numerics.compiled import Floats
 
 ARRAY_FILES = {".nc", ".nc4", ".cdf", ".zarr"}
@@ -125,16 +126,16 @@ def stack_names(array: Any) -> list[str | None]:
 class Array:
     """A DataArray's map, or one of a stack of them along `axis`."""
 
-    def __init__(self, array: Any, crs: Any, nodata: float | None, axis: str | None = None) -> None:
+    def __init__(self, array: Any, crs: Any, nodata: float | None, axis: str = "none") -> None:
         y, x = _required_axes(array)
         array = array.squeeze([dim for dim in array.dims if dim not in (y, x, axis)])
         self.grid = _grid(array, y, x, crs)
-        self.variable, self.axes = array.variable, (y, x)
-        self.entry: dict[str, int] = {}
+        self.variable, self.axes, self.index = array.variable, (axis, y, x), 0
         chunks = array.encoding.get("preferred_chunks", {}) | {
             dim: max(sizes) for dim, sizes in array.chunksizes.items()
         }
         self.block = chunks.get(y, 1), chunks.get(x, 1)
+        self.stack = Stack(array.sizes.get(axis, 1), chunks.get(axis, 1))
         tags = array.attrs  # xarray moves these to `encoding` once it has applied them
         fills: list[Any] = [tags.get(name) for name in ("_FillValue", "missing_value", "nodata")]
         self.decode = Decoding(
@@ -146,14 +147,16 @@ class Array:
         self.dtype = self.decode.dtype
 
     def read(self, windows: Sequence[Window]) -> Iterator[Floats]:
-        y, x = self.axes
         for window in windows:
-            part = self.variable.isel({y: slice(*window[:2]), x: slice(*window[2:]), **self.entry})
-            try:
-                stored = part.values
-            except (OSError, RuntimeError) as error:
-                raise InputError(f"Cannot read it; it may be damaged: {error}") from error
-            yield self.decode(stored if part.dims == (y, x) else stored.T)
+            yield self.decode(self.stack.one(self.index, window, partial(self._maps, window)))
+
+    def _maps(self, window: Window, which: slice) -> Any:
+        spans = which, slice(*window[:2]), slice(*window[2:])
+        part = self.variable.isel(dict(zip(self.axes, spans, strict=True)), missing_dims="ignore")
+        try:
+            return part.compute().set_dims(self.axes).values
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"Cannot read it; it may be damaged: {error}") from error
 
 
 def _required_axes(array: Any) -> tuple[str, str]:

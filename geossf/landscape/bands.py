@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,12 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from pyproj import CRS
-from rasterio.enums import MaskFlags
+from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geossf.errors import InputError, unknown
 from geossf.landscape.grid import Grid
-from geossf.landscape.tiles import Window
+from geossf.landscape.tiles import Stack, Window
 from geossf.numerics.compiled import Floats
 from geossf.tracks.projection import as_crs
 
@@ -112,10 +113,24 @@ def band_names(path: Path) -> tuple[str | None, ...]:
         return dataset.descriptions
 
 
+def stack_of(path: Path) -> Stack:
+    """For the bands of a file that will all be read."""
+    with opened(path) as dataset:
+        woven = dataset.interleaving == Interleaving.pixel
+        return Stack(dataset.count, dataset.count if woven else 1)
+
+
 class Band:
     """One band, by its number from 1 or its description. The file is open only while read."""
 
-    def __init__(self, path: Path, band: int | str | None, crs: Any, nodata: float | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        band: int | str | None,
+        crs: Any,
+        nodata: float | None,
+        stack: Stack | None = None,
+    ) -> None:
         self.path, self.index = path, _index(path, band)
         with opened(path) as dataset:
             crs = stated_crs(crs, dataset.crs and dataset.crs.to_wkt(version="WKT2_2019"), path)
@@ -126,6 +141,7 @@ class Band:
                 if not dataset.tags(ns="ENVI").get("file_compression"):
                     require_bytes(path, size)
             self.block = dataset.block_shapes[i]
+            self.stack = stack or Stack(dataset.count, 1)
             self.masked = MaskFlags.per_dataset in dataset.mask_flag_enums[i]
             self.decode = Decoding(
                 dataset.dtypes[i],
@@ -139,10 +155,15 @@ class Band:
         with opened(self.path) as dataset:
             for window in windows:
                 span = window[:2], window[2:]
-                values = self.decode(dataset.read(self.index, window=span))
+                stored = self.stack.one(self.index - 1, window, partial(_bands, dataset, span))
+                values = self.decode(stored)
                 if self.masked:
                     values[dataset.read_masks(self.index, window=span) == 0] = np.nan
                 yield values
+
+
+def _bands(dataset: Any, span: Any, which: slice) -> NDArray[Any]:
+    return dataset.read(dataset.indexes[which], window=span)
 
 
 def _index(path: Path, band: int | str | None) -> int:

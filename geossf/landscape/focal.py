@@ -65,6 +65,11 @@ class Disc(Neighbourhoods):
                 f"A radius of {radius:g} m reaches no other cell: they are {smallest:.4g} m apart. "
                 "The radius is in metres."
             )
+        if radius > MOST_REACH * smallest:
+            raise InputError(
+                f"A radius of {radius:g} m is {radius / smallest:,.0f} cells, and the most is "
+                f"{MOST_REACH:,}. Use a coarser raster."
+            )
 
     def runs(self, window: Window) -> Ints:
         """For each row of a window, the columns of each row of its disc, as `add_runs` takes."""
@@ -74,17 +79,15 @@ class Disc(Neighbourhoods):
         steps = self.ground.steps(np.full(len(rows), column), rows)
         (cc, cr), (_, rr) = np.einsum("nki,nkj->ijn", steps, steps)[..., None]
         radius = self.radius * (1 + 1e-9)
-        reach = np.nanmax(radius * np.sqrt(np.maximum(cc, rr) / (cc * rr - cr**2)), initial=0)
-        if reach > MOST_REACH:
-            raise InputError(
-                f"A radius of {self.radius:g} m is {reach:,.0f} cells, and the most is "
-                f"{MOST_REACH:,}. Use a coarser raster."
-            )
+        reach = np.nanmax(radius * np.sqrt(cc / (cc * rr - cr**2)), initial=0).clip(
+            max=self.grid.height
+        )
         down = np.arange(-int(reach), int(reach) + 1)
         with np.errstate(invalid="ignore"):  # rows that the disc does not reach
             half = np.sqrt((cr * down) ** 2 - cc * (rr * down**2 - radius**2)) / cc
         runs = np.ceil(-cr * down / cc - half), np.floor(-cr * down / cc + half) + 1
-        return np.nan_to_num(np.stack(runs, axis=-1)).astype(np.int64)
+        width = self.grid.width  # near a pole, a disc is any number of columns wide
+        return np.nan_to_num(np.stack(runs, axis=-1)).clip(-width, width).astype(np.int64)
 
     def margin(self, window: Window) -> tuple[int, int]:
         runs = self.runs(window)

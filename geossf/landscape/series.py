@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from geossf.errors import InputError, listing, unknown
 from geossf.landscape import arrays
-from geossf.landscape.bands import Band, band_names, existing, rasters_in
+from geossf.landscape.bands import Band, band_names, existing, is_path, rasters_in, stack_of
 from geossf.landscape.classes import Classified
 from geossf.landscape.dates import MATCHES, as_dates, dates_in, matched, usual_gap
 from geossf.landscape.grid import Grid
@@ -61,7 +61,7 @@ class Series(Layer):
 
     @cached_property
     def stack(self) -> tuple[NDArray[np.datetime64], list[Any]]:
-        """The dates in order, and for each an array's cells, or a file and a band."""
+        """The dates in order, and for each an array's cells, or a file, band and stack."""
         names, found, entries = self._contents()
         dates = found if self.times is None else self.times
         if dates is None:
@@ -103,7 +103,7 @@ class Series(Layer):
                 reading = replace(reading, labels=labels)
             cells = entry
             if isinstance(entry, tuple):
-                cells = Band(entry[0], entry[1], self.crs, self.nodata)
+                cells = Band(entry[0], entry[1], self.crs, self.nodata, entry[2])
             self._slices[index] = Slice(cells, reading)
         return self._slices[index]
 
@@ -183,16 +183,16 @@ class Series(Layer):
         if arrays.is_xarray(source):
             return self._array_contents(arrays.variable(source, self.variable))
         if isinstance(source, Path) and not source.is_dir():
-            bands = list(band_names(source))
-            return bands, dates_in(bands), [(source, i + 1) for i in range(len(bands))]
+            bands, stack = list(band_names(source)), stack_of(source)
+            return bands, dates_in(bands), [(source, i + 1, stack) for i in range(len(bands))]
         files = rasters_in(source) if isinstance(source, Path) else source
-        if not isinstance(files, list) or not files:
+        if not (isinstance(files, list) and files and all(map(is_path, files))):
             raise InputError(
                 "A series is a DataArray, a file of dated bands, or a folder or list of dated "
                 f"rasters. {source if isinstance(source, Path) else 'This'} is none of those."
             )
         names = [existing(file).stem for file in files]
-        return names, dates_in(names), [(file, self.band) for file in files]
+        return names, dates_in(names), [(file, self.band, None) for file in files]
 
     def _array_contents(self, array: Any) -> tuple[list[Any], Any, list[Any]]:
         others = arrays.other_axes(array) or [d for d in array.dims if array[d].dtype.kind == "M"]
@@ -204,7 +204,7 @@ class Series(Layer):
         axis, cells = others[0], arrays.Array(array, self.crs, self.nodata, others[0])
         entries = [copy(cells) for _ in range(array.sizes[axis])]
         for i, entry in enumerate(entries):
-            entry.entry = {axis: i}
+            entry.index = i
         times = arrays.time_axis(array, axis)
         if times is not None:
             return [], as_dates(times) if self.times is None else None, entries

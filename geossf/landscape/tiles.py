@@ -1,6 +1,7 @@
 """Reading only the tiles that are touched, through one bounded cache."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from threading import Lock
 from typing import Any, NamedTuple, Protocol
 from uuid import uuid4
@@ -59,6 +60,26 @@ class Cells(Protocol):
     def read(self, windows: Sequence[Window]) -> Iterator[Floats]:
         """A new C-ordered array for each window, with NaN where values are missing."""
         ...
+
+
+class Stack:
+    """Maps that are compressed together, so that reading one costs as much as reading `depth`."""
+
+    def __init__(self, count: int, depth: int) -> None:
+        self.count, self.depth, self._identity = count, depth, uuid4().int
+
+    def one(self, index: int, window: Window, read: Callable[[slice], Any]) -> Any:
+        """A window of one map. Its neighbours are read with it, and kept for their turn."""
+        size = min(max(2 * _BATCH_CELLS // math.prod(window.shape), 1), self.depth)
+        start = index // size * size
+        with _lock:
+            maps = _cache.get((self._identity, window, start))
+        if maps is None:
+            maps = read(slice(start, min(start + size, self.count)))
+            if size > 1:
+                with _lock:
+                    _cache[self._identity, window, start] = maps
+        return maps[index - start]
 
 
 class Tiles:

@@ -78,6 +78,12 @@ def test_focal_share_across_blocks_borders_and_holes():
     assert_allclose(at(gs.layers.focal(array(codes), 50, of=1), points), 1 - np.array(expected))
 
 
+def test_the_poles_of_a_world_grid_do_not_stop_a_focal_mean():
+    world = Affine(1, 0, -180, 0, -1, 90)
+    layer = gs.layers.focal(array(np.full((180, 360), 0.5), world, 4326), 1_500_000)
+    assert_allclose(at(layer, cells([190, 190], [40, 0.5], world, 4326)), 0.5)
+
+
 @pytest.mark.skipif(not shutil.which("gdaldem"), reason="gdaldem is not on the PATH")
 def test_terrain_equals_gdaldem(tmp_path):
     heights = 900 * gaussian_filter(np.random.default_rng(2).normal(size=(300, 280)), 3)

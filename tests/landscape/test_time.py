@@ -9,6 +9,7 @@ import rioxarray
 from numpy.testing import assert_allclose, assert_array_equal
 
 import geossf as gs
+from geossf.landscape import tiles
 from geossf.landscape.clock import TIME_TERMS, TOD_LEVELS, time_terms
 from geossf.landscape.dates import dates_in
 from geossf.landscape.places import Points, Segments
@@ -68,6 +69,26 @@ def test_every_source_of_a_series(tmp_path, form):
     assert land["ndvi"].dated
     for each in (land, again, pickle.loads(pickle.dumps(land))):
         assert_array_equal(each.at(["ndvi"], points)["ndvi"], [60.5, 0.5, 10.5])
+
+
+@pytest.mark.parametrize("form", ["interleaved", "chunked"])
+def test_dates_that_are_stored_together_are_read_together(tmp_path, monkeypatch, form):
+    values, days = np.random.default_rng(0).random((11, 2, 3)), np.arange(11)
+    dates = np.datetime64(DATES[0]) + days
+    if form == "chunked":
+        pytest.importorskip("dask")
+        source = array(values, time=dates).transpose("x", "time", "y").chunk(time=4)
+    else:
+        source = write(tmp_path / "a.tif", values, interleave="pixel")
+    spans, one = [], tiles.Stack.one
+
+    def counting(stack, index, window, read):
+        return one(stack, index, window, lambda which: spans.append(which) or read(which))
+
+    monkeypatch.setattr(tiles.Stack, "one", counting)
+    found = at(gs.layers.series(source, times=dates), on_days(*days, column=2.5))
+    assert_array_equal(found, values[:, 0, 2])
+    assert len(spans) == {"interleaved": 1, "chunked": 3}[form]
 
 
 def test_a_scenario_is_matched_as_the_series_was():
