@@ -1,0 +1,112 @@
+"""Figures of simulated movement."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import CenteredNorm, PowerNorm
+from matplotlib.figure import Figure
+
+from geossf.plots.maps import draw_map
+from geossf.plots.style import ACCENT, MUTED, literal, panels
+
+_WARNING = "#c2452d"
+
+
+def kernel(parts: Any) -> Figure:
+    """The maps `movement`, `selection` and `step`, over where nearly all steps end."""
+    parts = parts.isel(_holding(parts["step"] + parts["movement"], 0.995))
+    titles = {"movement": "Movement", "selection": "Selection", "step": "Next step"}
+    figure, [axes] = _maps(parts["step"], 3, 4.4)
+    for each, (name, title) in zip(axes, titles.items(), strict=True):
+        if name == "selection":
+            _shares(each, parts[name] / parts[name].max(), title, "relative to the best cell", 1)
+        else:
+            _shares(each, 100 * parts[name], title, "% of steps")
+    return figure
+
+
+def use(shares: Any, corridors: Any, isopleths: Any, title: str) -> Figure:
+    """Use for each km² with the outlines of `isopleths`, and corridors."""
+    window = _holding(shares, 0.9999)
+    figure, [[left, right]] = _maps(shares.isel(window), 2, 6.2)
+    _shares(left, _per_km2(shares).isel(window), title, "% of fixes per km²")
+    limits = {"xlim": left.get_xlim(), "ylim": left.get_ylim()}
+    for row, colour in zip(isopleths.itertuples(), (_WARNING, "0.25"), strict=True):
+        rings = getattr(row.geometry.boundary, "geoms", [row.geometry.boundary])
+        xy = np.vstack([[*ring.coords, (np.nan, np.nan)] for ring in rings])
+        left.plot(*xy.T, color=colour, linewidth=0.5, label=f"{row.level:.0%}")
+    left.set(**limits)
+    left.legend(loc="lower left", fontsize="small", ncols=2)
+    _shares(right, 100 * corridors.isel(window), "Corridors", "% of steps that enter the cell")
+    return figure
+
+
+def change(difference: Any, se: Any) -> Figure:
+    """A change in use for each km², and the same in standard errors."""
+    window = _holding(se, 0.9999)
+    difference, se = difference.isel(window), se.isel(window)
+    figure, [[left, right]] = _maps(se, 2, 6.2)
+    shown = _per_km2(difference).where(se > 0)
+    norm = CenteredNorm(0, float(abs(shown.fillna(0)).quantile(0.999)) or 1)
+    draw_map(left, shown, title="Change in use", label="% of fixes per km²", cmap="BrBG", norm=norm)
+    title, ratio = "Against Monte Carlo error", difference / se.where(se > 0)
+    draw_map(
+        right, ratio, title=title, label="standard errors", cmap="BrBG", norm=CenteredNorm(0, 6)
+    )
+    return figure
+
+
+def envelopes(curves: pd.DataFrame, p_values: pd.Series) -> Figure:
+    """For each `check`, `observed` against `at`, over a band from `lower` to `upper`."""
+    checks = list(curves.groupby("check", sort=False))
+    across = min(len(checks), 3 + (len(checks) in (4, 7, 8) or len(checks) > 9))
+    figure, grid = panels(math.ceil(len(checks) / across), across, size=(3.8, 3.0))
+    for axes, (name, curve) in zip(grid.flat, checks, strict=False):
+        x, failed = curve["at"].to_list(), p_values[name] <= 0.05
+        colour = _WARNING if failed else ACCENT
+        if labelled := isinstance(x[0], str):
+            x = [literal(label) for label in x]
+            axes.bar(
+                x, curve["upper"] - curve["lower"], 0.5, curve["lower"], color=MUTED, alpha=0.3
+            )
+            axes.tick_params("x", labelrotation=45 * (len(x) > 4))
+            axes.use_sticky_edges = False
+        else:
+            axes.fill_between(x, curve["lower"], curve["upper"], color=MUTED, alpha=0.3, lw=0)
+        axes.plot(x, curve["simulated"], "_" if labelled else "-", color=MUTED, label="simulated")
+        axes.plot(x, curve["observed"], "o" if labelled else ".-", color=colour, label="observed")
+        axes.set(xlabel=curve["x_label"].iloc[0], ylabel=literal(curve["y_label"].iloc[0]))
+        axes.set_title(literal(f"{name}: p = {p_values[name]:.2g}"), loc="left", fontsize="medium")
+        if name == "displacement":
+            axes.set_xscale("log")
+    grid[0, 0].legend(frameon=False)
+    for axes in grid.flat[len(checks) :]:
+        axes.set_visible(False)
+    return figure
+
+
+def _maps(like: Any, count: int, width: float) -> tuple[Figure, Any]:
+    shape = np.clip(like.shape[0] / like.shape[1], 0.4, 1.5)
+    return panels(1, count, size=(width, 0.9 + (width - 1.7) * shape))
+
+
+def _shares(axes: Any, values: Any, title: str, label: str, power: float = 0.5) -> None:
+    values = values.where(values > 0)
+    norm = PowerNorm(power, 0, float(values.quantile(0.999)))
+    draw_map(axes, values, title=title, label=label, cmap="YlGnBu", norm=norm)
+
+
+def _per_km2(shares: Any) -> Any:
+    return shares * 100e6 / abs(np.prod(shares.rio.resolution()))
+
+
+def _holding(mass: Any, share: float) -> dict[str, slice]:
+    """The rows and columns that hold nearly all of a map's total, and a margin."""
+    window = {}
+    for name, other in ("xy", "yx"):
+        below = mass.sum(other).cumsum().values
+        low, high = np.searchsorted(below, below[-1] * np.array([1 - share, 1 + share]) / 2)
+        window[name] = slice(max(low - 2, 0), high + 3)
+    return window

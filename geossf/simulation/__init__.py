@@ -1,0 +1,1 @@
+"""Movement from a model: the next step, whole tracks, and use of space."""

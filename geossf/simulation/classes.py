@@ -1,0 +1,63 @@
+"""Classes that a model has no estimate for, which its animals never enter."""
+
+import numpy as np
+
+from geossf.dropped import log
+from geossf.errors import InputError, listing
+from geossf.landscape.layer import Layer
+from geossf.landscape.places import Points
+from geossf.models.terms.expressions import class_label
+from geossf.simulation.packing import as_times
+from geossf.simulation.setting import Setting
+
+_MOST_CELLS = 4_000_000
+
+
+def check_classes(setting: Setting, seconds: float) -> None:
+    """Refuse a class that another landscape brings, as it would quietly act as a wall."""
+    model, own = setting.model, setting.model.landscape or {}
+    separated = {term.partition("[")[2].partition("]")[0] for term in model.study.separated}
+    for name, known in _known_classes(setting).items():
+        layer = setting.layers[name]
+        if layer.categories and {*layer.categories} <= known:
+            continue
+        unknown = _present(setting, layer, seconds) - known
+        new = unknown - separated
+        if new and name in own:
+            new -= new if own[name] is layer else _present(setting, own[name], seconds)
+        if new:
+            raise InputError(
+                f"The layer '{name}' has the class {listing(sorted(new))}, for which the model has "
+                f"no estimate. Recode it as one of {listing(sorted(known), 30)} or, if animals "
+                "cannot go there, as NoData."
+            )
+        if unknown:
+            log.warning(
+                "Animals never enter %s of %s: the model has no estimate there.",
+                listing(sorted(unknown)),
+                name,
+            )
+
+
+def _known_classes(setting: Setting) -> dict[str, set[str]]:
+    """For each layer of classes, those that every term that reads it has seen."""
+    covariates, known = setting.model.design.covariates, dict[str, set[str]]()
+    for name, source in setting.sources.items():
+        if source.layer is None or name not in covariates:
+            continue
+        stem = name.partition("[")[0] + "["
+        shares = [n.removeprefix(stem)[:-1] for n in covariates if n.startswith(stem)]
+        if labels := {*(covariates[name].levels or shares)}:
+            known[source.name] = known.get(source.name, labels) & labels
+    return known
+
+
+def _present(setting: Setting, layer: Layer, seconds: float) -> set[str]:
+    if layer.categories and not layer.grid:
+        return {*layer.categories}
+    grid = setting.grid(setting.bounds, _MOST_CELLS)
+    rows, columns = np.indices((grid.height, grid.width)).reshape(2, -1) + 0.5
+    times = np.broadcast_to(as_times(seconds), len(rows))
+    codes = np.unique(layer.at(Points(*grid.coordinates(columns, rows), grid.crs, times)))
+    codes = codes[~np.isnan(codes)]
+    return {layer.categories[int(k)] if layer.categories else class_label(k) for k in codes}

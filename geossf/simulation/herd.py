@@ -1,0 +1,138 @@
+"""Who is simulated: each track's animal and its coefficients."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geossf.dropped import log
+from geossf.errors import InputError, listing
+from geossf.models.results.fit import Fit
+from geossf.models.terms.design import MOVEMENT
+from geossf.models.terms.expressions import names_in
+from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.simulation.proposals import contexts_of, improper, is_proper
+from geossf.simulation.setting import Setting
+
+NEW = "new"
+_MOST_DRAWS = 100
+
+
+class Herd(NamedTuple):
+    """For each track, the fitted animal that it moves like, and coefficients of the trees."""
+
+    animal: Ints
+    coefficients: Floats
+
+    def take(self, rows: Any) -> "Herd":
+        return Herd(self.animal[rows], self.coefficients[rows])
+
+
+def is_new(model: Fit, animal: Any) -> bool:
+    return isinstance(animal, str) and animal == NEW and NEW not in model.study.animals
+
+
+def chosen(model: Fit, animal: Any) -> Ints:
+    """The fitted animals that `animal=` means: all by default, and as models for new ones."""
+    if animal is None or is_new(model, animal):
+        return np.arange(len(model.study.animals))
+    names = np.ravel(np.array(animal, object))
+    if not len(names):
+        raise InputError(f"animal= is empty. Choose from: {listing(model.study.animals)}.")
+    return np.array([model.animal_index(str(name)) for name in names])
+
+
+def make_herd(
+    setting: Setting, animal: Ints, rng: Any = None, *, new: bool = False, uncertain: bool = False
+) -> Herd:
+    """These fitted animals, or new ones that move like them. `uncertain` adds estimation error."""
+    model = setting.model
+    names, estimates = list(model.kernels), model.estimates
+    if new and estimates.variation is None:
+        raise InputError(
+            "In this model all animals share their slopes, so it has no population to draw new "
+            "ones from. Add a random slope such as (0 + forest_end | id_), or use fit.by_animal()."
+        )
+    natural = np.array(
+        [[k.natural()[t] for t in setting.kernel_terms] for k in model.kernels.values()]
+    )
+    redrawn = ~_kernel_columns(model) & new
+    means = np.hstack([np.where(redrawn, estimates.params, estimates.by_animal), natural])
+    coefficients, again = means[animal], 0
+    for k in np.unique(animal):
+        if np.isnan(means[k]).any():
+            lacking = np.array(model.design.names)[np.isnan(means[k, : len(redrawn)])]
+            raise InputError(
+                f"{names[k]} has no estimate of {listing(lacking)}. Name other animals with "
+                "animal=, draw them with animal='new', or simulate a pooled or mixed model."
+            )
+        if not is_proper(setting, setting.fixed(k), means[k]):
+            raise improper(names[k])
+        rows = np.flatnonzero(animal == k) if new or uncertain else np.empty(0, int)
+        contexts = [
+            c for c in contexts_of(setting, k) if len(rows) and is_proper(setting, c, means[k])
+        ]
+        for _ in range(_MOST_DRAWS):
+            if not len(rows):
+                break
+            drawn = _deviations(model, k, redrawn, uncertain, len(rows), rng)
+            coefficients[rows, : len(redrawn)] = means[k, : len(redrawn)] + drawn
+            proper = [is_proper(setting, context, coefficients[rows]) for context in contexts]
+            rows = rows[~np.all(proper, axis=0)]
+            again += len(rows)
+        if len(rows):
+            raise improper(names[k], " in nearly every draw of its coefficients")
+    if again:
+        log.warning("%s draws of coefficients gave an improper kernel, and were redrawn.", again)
+    return Herd(animal, coefficients)
+
+
+def _kernel_columns(model: Fit) -> Bools:
+    """The columns that only shape an animal's own kernel, and so belong with its tentative one."""
+    changing = (model.design.split(tree)[0] for tree in model.design.trees)
+    return np.array([{*names_in(*factors)} <= {*MOVEMENT} for factors in changing])
+
+
+def _deviations(
+    model: Fit, animal: int, redrawn: Bools, uncertain: bool, size: int, rng: Any
+) -> Floats:
+    estimates, out = model.estimates, np.zeros((size, len(redrawn)))
+    if estimates.variation is not None and redrawn.any():
+        # A product with an animal's property has no variance of its own.
+        between = np.nan_to_num(estimates.variation.covariance[np.ix_(redrawn, redrawn)])
+        out[:, redrawn] = _normal(between, size, rng)
+    if uncertain:
+        # Movement coefficients are strongly correlated, which only the animal's own matrix shows.
+        own = estimates.by_animal_covariance[animal]
+        shared = redrawn if estimates.variation else ~_kernel_columns(model)
+        reported = estimates.covariance[np.ix_(shared, shared)]
+        if np.isnan(reported).any() or np.isnan(own[np.ix_(~shared, ~shared)]).any():
+            raise InputError(
+                "uncertainty=True needs a standard error for every term, and this model lacks "
+                "some. If it was fitted, see its notes, or fit it with cov='model'."
+            )
+        dof = np.minimum(estimates.dof[shared], 1e9).min(initial=1e9)
+        error = _normal(reported, size, rng) / np.sqrt(rng.chisquare(dof, (size, 1)) / dof)
+        own = np.nan_to_num(own)
+        follows = own[np.ix_(~shared, shared)] @ _inverse(own[np.ix_(shared, shared)])
+        rest = own[np.ix_(~shared, ~shared)] - follows @ own[np.ix_(shared, ~shared)]
+        out[:, shared] += error
+        out[:, ~shared] += error @ follows.T + _normal(rest, size, rng)
+    return out
+
+
+def _as_correlation(covariance: Floats) -> tuple[Floats, Floats]:
+    """Terms differ in scale by many powers of ten, which a decomposition would not survive."""
+    sd = np.sqrt(np.diag(covariance).clip(0))
+    sd[sd == 0] = 1
+    return covariance / np.outer(sd, sd), sd
+
+
+def _inverse(covariance: Floats) -> Floats:
+    correlation, sd = _as_correlation(covariance)
+    return np.linalg.pinv(correlation, hermitian=True) / np.outer(sd, sd)
+
+
+def _normal(covariance: Floats, size: int, rng: Any) -> Floats:
+    correlation, sd = _as_correlation(covariance)
+    variances, axes = np.linalg.eigh(correlation)
+    return rng.normal(size=(size, len(sd))) * np.sqrt(variances.clip(0)) @ axes.T * sd

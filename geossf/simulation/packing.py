@@ -1,0 +1,173 @@
+"""A setting's sources as the plain arrays that the compiled walk reads.
+
+Whatever has no compiled form, or is too large to hold, is left to the layer's own methods.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
+from pyproj import CRS
+
+from geossf.errors import InputError
+from geossf.landscape.clock import DUSK, SUNSET, TIME_TERMS, time_terms
+from geossf.landscape.dates import matched
+from geossf.landscape.gridded import Gridded
+from geossf.landscape.layer import LINE_STATISTICS
+from geossf.landscape.places import Points
+from geossf.landscape.reprojection import metres_per_unit
+from geossf.landscape.series import Series
+from geossf.landscape.vectors import Crossings, Distance, Polygons
+from geossf.numerics.compiled import Floats
+from geossf.numerics.polynomial import TERMS
+from geossf.numerics.readings import DAYS, READING, Kind, World
+from geossf.simulation.setting import Setting
+from geossf.simulation.sources import Source
+from geossf.tracks.projection import LONLAT
+
+MOST_CELLS = 2**26  # held at once, over all layers
+WARP_TOLERANCE = 0.05  # metres
+_OPEN_REACH = 250_000.0  # metres around the starts, where there is no edge
+
+
+def as_times(seconds: Any) -> Any:
+    return np.round(np.asarray(seconds) * 1e6).astype("datetime64[us]")
+
+
+class Packed:
+    """`names` are the sources in the order of `world.readings`, whose registers are not yet set.
+
+    `period` is the first and last time at which dated layers are read, in seconds.
+    """
+
+    def __init__(self, setting: Setting, starts: Floats, period: Floats) -> None:
+        self._crs, self._period = setting.crs, period
+        self._starts = Points(*starts.T, setting.crs)
+        box = np.array([starts.min(axis=0) - _OPEN_REACH, starts.max(axis=0) + _OPEN_REACH])
+        box = np.reshape(setting.extent.bounds, (2, 2)) if setting.extent else box
+        self._region = np.append(box.mean(axis=0), np.ptp(box, axis=0) / 2)
+        self._numbers: list[Floats] = [np.empty(0)]
+        self._held: dict[int, tuple[int, int]] = {}
+        self._trees = [(np.empty((0, 4)), np.empty((0, 6)))]
+        self._dated: list[tuple[str, Series, int]] = []
+
+        sources = setting.sources
+        self.names = sorted(sources, key=lambda name: sources[name].where != "start")
+        readings, before = np.zeros(len(sources), READING), None
+        at_start = sum(source.where == "start" for source in sources.values())
+        for k, name in enumerate(self.names):
+            it, source = readings[k], sources[name]
+            it["dated"], it["lead"], it["mask"] = -1, source.where == "next", source.mask
+            crs = self._pack(it, source)
+            if crs is None or not self._warp(it, crs):
+                it["kind"], crs = Kind.ASK, None
+            place = crs and (crs.srs, it["frame"].tobytes())
+            it["placed"], before = k != at_start and place == before, place
+        boxes, edges = map(np.concatenate, zip(*self._trees, strict=True))
+        numbers = np.concatenate(self._numbers, dtype=float)
+        self.world = World(readings, at_start, numbers, boxes, edges, self._region)
+        del self._numbers
+
+    def slices(self, seconds: Floats) -> Floats:
+        """For times of shape (tracks, steps, 2), the slices with a layer's axis before the last."""
+        out = np.empty((*seconds.shape[:2], len(self._dated), 2))
+        for k, (name, series, first) in enumerate(self._dated):
+            out[:, :, k] = _slice_at(name, series, seconds.ravel()).reshape(seconds.shape) - first
+        return out
+
+    def _pack(self, it: Any, source: Source) -> CRS | None:
+        """Fill in a reading. Returns the CRS that it is read in, or None if it must be asked."""
+        layer = source.layer
+        if layer is None:
+            noons = np.datetime64("2000-01-01T12:00") + np.arange(DAYS) * np.timedelta64(1, "D")
+            days = time_terms(["doy_"], Points(np.zeros(DAYS), np.zeros(DAYS), LONLAT, noons))
+            it["kind"], it["pick"] = Kind.CLOCK, TIME_TERMS.index(source.name)
+            it["first"] = self._hold([days["doy_"], np.array([SUNSET, DUSK])])
+            return LONLAT
+        # A subclass may sample in a way of its own.
+        if type(layer) is Series or (isinstance(layer, Gridded) and type(layer).at is Gridded.at):
+            return self._pack_cells(it, source, layer)
+        if type(layer) is Crossings and layer.features.dimensions.any():
+            it["kind"], it["trees"][0] = Kind.CROSSINGS, self._plant(layer.features.tree(self._crs))
+            return self._crs
+        if type(layer) is Distance:
+            features, crs = layer.features, layer.measuring_crs(self._starts)
+            it["kind"] = Kind.APPROACH if source.where == "min" else Kind.DISTANCE
+            it["trees"][0] = self._plant(features.tree(crs))
+            if (features.dimensions == 2).any():
+                it["trees"][1] = self._plant(features.polygon_tree)
+                return crs if crs.equals(features.crs) else None
+            return crs
+        if type(layer) is Polygons and source.where not in LINE_STATISTICS:
+            features = layer.features
+            it["kind"], it["trees"][1] = Kind.POLYGONS, self._plant(features.polygon_tree)
+            it["first"] = self._hold([layer.coded[0][np.append(-1, features.parts[1])]])
+            wraps = features.crs.is_geographic and abs(features.frame.total_bounds).max() > 180
+            return None if wraps else features.crs
+        return None
+
+    def _pack_cells(self, it: Any, source: Source, layer: Gridded | Series) -> CRS | None:
+        grid, labels = layer.grid, layer.categories or ()
+        if source.share_of is not None and source.share_of not in labels:
+            return None
+        if id(layer) not in self._held:
+            stack: Sequence[Gridded] = [layer] if isinstance(layer, Gridded) else []
+            if isinstance(layer, Series):
+                first, last = _slice_at(source.name, layer, self._period)
+                stack = [layer.slice(k) for k in range(int(first), int(np.ceil(last)) + 1)]
+            size = sum(map(np.size, self._numbers)) + len(stack) * grid.height * grid.width
+            if size > MOST_CELLS or any(each.grid.key != grid.key for each in stack):
+                return None
+            cells = [each.tiles.read([each.tiles.whole])[0] for each in stack]
+            self._held[id(layer)] = self._hold(cells), len(self._dated) if layer.dated else -1
+            if isinstance(layer, Series):
+                self._dated.append((source.name, layer, int(first)))
+        it["first"], it["dated"] = self._held[id(layer)]
+        it["frame"] = grid.frame
+        if source.where in LINE_STATISTICS:
+            share = 0 if source.share_of is None else 3 + labels.index(source.share_of)
+            it["kind"], it["pick"] = Kind.WALK, LINE_STATISTICS.index(source.where) + share
+        else:
+            method = layer.method if isinstance(layer, Gridded) else layer.reading.method
+            it["kind"] = Kind[method.upper()]
+        return grid.crs
+
+    def _warp(self, it: Any, crs: CRS) -> bool:
+        """Give a reading the polynomials that lead to its CRS, if they are close enough."""
+        if self._starts.is_in(crs):
+            return True
+        centre, reach = np.split(self._region, 2)
+        u, v = np.reshape(np.meshgrid(*[np.cos(np.linspace(0, np.pi, 25))] * 2), (2, -1))
+        there = Points(centre[0] + u * reach[0], centre[1] + v * reach[1], self._crs).to(crs)
+        exact, powers = np.column_stack([there.x, there.y]), polyvander2d(u, v, [TERMS - 1] * 2)
+        if not np.isfinite(exact).all():
+            return False
+        terms = np.linalg.lstsq(powers, exact, rcond=None)[0]
+        scales = np.outer(*(reach[:, None] ** np.arange(TERMS)))
+        it["warp"], it["warped"] = terms.T.reshape(2, TERMS, TERMS) / scales, True
+        return bool(abs(powers @ terms - exact).max() * metres_per_unit(crs) <= WARP_TOLERANCE)
+
+    def _hold(self, arrays: list[Floats]) -> int:
+        first = sum(map(np.size, self._numbers))
+        self._numbers += [each.ravel() for each in arrays]
+        return first
+
+    def _plant(self, tree: tuple[Floats, Floats]) -> list[int]:
+        boxes, edges = (sum(map(len, part)) for part in zip(*self._trees, strict=True))
+        self._trees.append(tree)
+        return [boxes, boxes + len(tree[0]), edges, edges + len(tree[1])]
+
+
+def _slice_at(name: str, series: Series, seconds: Floats) -> Floats:
+    """The slice of each time. Its fraction is the weight of the next slice."""
+    dates, match, gap = series.matching
+    times = as_times(seconds)
+    index, weight = matched(dates, (times - series.dates[0]) / np.timedelta64(1, "us"), match, gap)
+    if (index < 0).any():
+        raise InputError(
+            f"The simulation reaches {times[index < 0][0].astype('datetime64[m]')}, for which the "
+            f"layer '{name}' has no map: it has {series.describe()}. Choose another time=, take "
+            "fewer steps, or raise its max_gap."
+        )
+    return index + (0.0 if weight is None else weight)

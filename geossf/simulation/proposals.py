@@ -1,0 +1,113 @@
+"""The distributions that candidate steps come from. They set the speed, and not the result."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from geossf.errors import InputError
+from geossf.models.terms.design import MOVEMENT
+from geossf.models.terms.expressions import names_in
+from geossf.models.terms.program import Variable, evaluate
+from geossf.numerics.compiled import Floats
+from geossf.numerics.walking import BINS
+from geossf.simulation.setting import Setting, is_movement
+
+SHORTEST = 1e-60  # metres. With a gamma shape of 0.1, one step in a million is shorter.
+_TURNS = np.linspace(-np.pi, np.pi, 1025)
+_TEMPERED = 0.25  # the share of candidates from a flattened kernel, which reach into the tails
+
+
+def longest(setting: Setting) -> float:
+    """A length that no step passes: across the map or, if it has no edge, far out in the tail."""
+    if grid := setting.extent:
+        return float(np.hypot(*np.multiply(grid.cell_size, (grid.width, grid.height))))
+    return _far_out(setting)
+
+
+def probes(setting: Setting) -> Floats:
+    """Pairs of very short and of very long steps, ahead and back."""
+    far = max(longest(setting), _far_out(setting))
+    return np.array([[1e-30, 1e-40, far, 2 * far] * 2, [0.0] * 4 + [np.pi] * 4])
+
+
+def improper(animal: str, where: str = "") -> InputError:
+    return InputError(
+        f"The movement kernel of {animal} is improper{where}: ever longer or ever shorter steps "
+        "are ever more likely, as when a shape or scale is below zero. See model.movement(), and "
+        "simplify the terms with sl_, or exclude= the places beyond the covariates of the data."
+    )
+
+
+def movement_columns(
+    setting: Setting, variables: Mapping[str, Variable], lengths: Floats, turns: Floats
+) -> Floats:
+    """The setting's trees at these steps, with zero for those that are not about movement."""
+    moving = [k for k, tree in enumerate(setting.trees) if is_movement(tree, setting)]
+    steps = {"sl_": Variable(lengths), "ta_": Variable(turns)}
+    columns = np.zeros((len(setting.trees), len(lengths)))
+    columns[moving] = evaluate(
+        [setting.trees[k] for k in moving], {**variables, **steps}, len(lengths)
+    )
+    return columns
+
+
+def is_proper(setting: Setting, variables: Mapping[str, Variable], b: Floats) -> Floats:
+    """Whether lengths have a distribution in this habitat, for each row of coefficients."""
+    lengths, turns = probes(setting)
+    variables = {**variables, "sl_": Variable(lengths), "ta_": Variable(turns)}
+    columns = evaluate(setting.trees, variables, len(lengths))
+    columns[["sl_" not in names_in(tree) for tree in setting.trees]] = 0
+    heights = b @ columns + np.log(lengths)
+    return ~(heights[..., 1::2] >= heights[..., ::2] - 1e-9).any(axis=-1)
+
+
+def log_lengths(most: float) -> Floats:
+    """The edges of narrow bins of log length."""
+    tiny = np.linspace(np.log(SHORTEST), np.log(most * 1e-8), 256, endpoint=False)
+    return np.append(tiny, np.linspace(np.log(most * 1e-8), np.log(most), 1025))
+
+
+def proposal(setting: Setting, animal: int, b: Floats) -> Floats:
+    """The edges of equally likely bins of log length, and of turn.
+
+    They follow the animal's kernel over the range of the covariates that change it.
+    """
+    edges = log_lengths(longest(setting)), _TURNS
+    logs, turns = ((each[1:] + each[:-1]) / 2 for each in edges)
+    median = list(setting.model.kernels.values())[animal].lengths.ppf(np.array(0.5))
+    steps = (
+        np.append(np.exp(logs), np.full(len(turns), median)),
+        np.append(np.full(len(logs), np.pi / 2), turns),
+    )
+    contexts = [c for c in contexts_of(setting, animal) if is_proper(setting, c, b)]
+    heights = [b @ movement_columns(setting, c, *steps) for c in contexts] or [0 * steps[0]]
+    of_length, of_turn = np.split(np.array(heights), [len(logs)], axis=1)
+    return np.array([_bins(of_length + logs, edges[0]), _bins(of_turn, edges[1])])
+
+
+def contexts_of(setting: Setting, animal: int) -> Iterator[dict[str, Variable]]:
+    """Typical covariates, and then each one that changes movement at its extremes or classes."""
+    typical, covariates = setting.fixed(animal), setting.model.design.covariates
+    yield typical
+    for name in names_in(*(tree for tree in setting.trees if is_movement(tree, setting))):
+        if name in setting.sources and name not in MOVEMENT:
+            seen = covariates[name]
+            for value in seen.levels or (seen.low, seen.high):
+                yield typical | {name: seen.encode(name, value)}
+
+
+def _bins(heights: Floats, edges: Floats) -> Floats:
+    """Equally likely bins of a mixture of densities. The first of them counts most."""
+    heights = np.where(np.isfinite(heights), heights, -1e300)
+    heights -= heights.max(axis=1, keepdims=True)
+    plain, flat = (np.exp(power * heights) * np.diff(edges) for power in (1, 0.25))
+    plain, flat = (each / each.sum(axis=1, keepdims=True) for each in (plain, flat))
+    mass = (1 - _TEMPERED) * (plain[0] + plain.mean(axis=0)) / 2 + _TEMPERED * flat.mean(axis=0)
+    bins = np.interp(np.linspace(0, 1, BINS + 1), np.append(0, np.cumsum(mass)), edges)
+    bins[[0, -1]] = edges[[0, -1]]
+    return bins
+
+
+def _far_out(setting: Setting) -> float:
+    tails = [k.lengths.ppf(np.array(1 - 1e-6)) for k in setting.model.kernels.values()]
+    return 20 * float(np.max(tails))

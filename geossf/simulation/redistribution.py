@@ -1,0 +1,198 @@
+"""Where the next step ends, as a map."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from affine import Affine
+
+from geossf.errors import InputError
+from geossf.landscape.grid import Grid
+from geossf.landscape.places import Points
+from geossf.models.results.fit import Fit
+from geossf.models.terms.expressions import names_in
+from geossf.models.terms.program import Variable, evaluate
+from geossf.numerics.compiled import Floats
+from geossf.simulation.classes import check_classes
+from geossf.simulation.herd import Herd, chosen, make_herd
+from geossf.simulation.packing import as_times
+from geossf.simulation.proposals import (
+    SHORTEST,
+    improper,
+    is_proper,
+    log_lengths,
+    longest,
+    movement_columns,
+)
+from geossf.simulation.setting import Setting, is_movement
+from geossf.simulation.starts import make_starts, read_places
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_CELLS = 4_000_000
+_NODES = 1_000_000  # about as many points as the cells are sampled at, in all
+_LATTICE = 317_811, 196_418  # Fibonacci numbers: the points around the start, and their twist
+_NEAR = 6  # cells; within this of the start, the integral is over lengths and directions
+_TAIL = 1e-9  # of the movement kernel, which lies beyond the map
+_HEADINGS = 24
+_AT_ONCE = 200_000
+
+
+def redistribution_kernel(
+    model: Fit,
+    start: Any,
+    *,
+    heading: float | None = None,
+    time: Any = None,
+    animal: Any = None,
+    landscape: Any = None,
+    exclude: Any = None,
+    values: Any = None,
+    cell: float | None = None,
+    parts: bool = False,
+) -> Any:
+    """The probability that the next step ends in each cell.
+
+    The model's density is integrated over each cell, so steps may be shorter than one, and the
+    gamma shape below 1. Nothing is drawn at random.
+
+    Parameters
+    ----------
+    model, time, landscape, exclude, values
+        As in `simulate`.
+    start
+        `(x, y)` in the model's CRS, or a GeoDataFrame of one point.
+    heading
+        The direction of the last step, in radians counter-clockwise from east. By default it is
+        unknown, and turns favour no direction.
+    animal
+        A name or a list of names. Several animals, as by default, give the mean of their maps.
+    cell
+        The side of a cell in metres. By default, that of the finest layer.
+    parts
+        Whether to give the two factors of the map as well.
+
+    Returns
+    -------
+    DataArray or Dataset
+        A map of all that a step can reach, which sums to 1. With `parts`, a Dataset of three such
+        maps, for `plot_kernel`: `step` is in proportion to `movement` times `selection`.
+    """
+    from geossf.landscape.maps import empty_map  # brings in xarray
+
+    setting = Setting(model, landscape, exclude, values)
+    if len(read_places(setting, start)) != 1:
+        raise InputError("A redistribution kernel has one start. For several, use utilization.")
+    herd = make_herd(setting, chosen(model, animal))
+    ((x, y, facing, seconds),) = make_starts(setting, herd.animal[:1], start, time, heading, None)
+    check_classes(setting, seconds)
+    origin = Points(np.array([x]), np.array([y]), setting.crs, as_times([seconds]))
+    here = setting.sample(origin, origin, 0)
+    reach = max(_reach(setting, here, *each) for each in zip(*herd, strict=True))
+    grid = setting.grid([x - reach, y - reach, x + reach, y + reach], MOST_CELLS, cell)
+    if grid.height * grid.width > 2 * MOST_CELLS:
+        raise InputError(f"The map would have {grid.describe()}. Choose a larger cell=.")
+
+    moving, stepping = _integrate(setting, herd, origin, facing, grid)
+    if not (stepping.sum(axis=1) > 0).all():
+        raise InputError(
+            f"An animal at ({x:.0f}, {y:.0f}) is trapped: all within reach is NoData, excluded or "
+            "a class with no estimate, or the model has no estimate for that time."
+        )
+    step, movement = ((m / m.sum(axis=1, keepdims=True)).mean(axis=0) for m in (stepping, moving))
+    selection = np.divide(step, movement, out=np.zeros_like(step), where=movement > 0)
+    template = empty_map(grid)
+    maps = {"movement": movement, "selection": selection / selection.sum(), "step": step}
+    result = template.to_dataset(name="step").assign(
+        {name: template.copy(data=each.reshape(template.shape)) for name, each in maps.items()}
+    )
+    return result if parts else result["step"]
+
+
+def plot_kernel(parts: Any) -> "Figure":
+    """The three maps of `redistribution_kernel(..., parts=True)`, side by side."""
+    from geossf.plots import simulated
+
+    if not {"movement", "selection", "step"} <= {*getattr(parts, "data_vars", ())}:
+        raise InputError("plot_kernel takes what redistribution_kernel(..., parts=True) gives.")
+    return simulated.kernel(parts)
+
+
+def _reach(setting: Setting, here: dict[str, Variable], animal: int, b: Floats) -> float:
+    """A length that the movement kernel next to never passes, whatever the turn."""
+    variables = setting.fixed(animal) | here
+    if not is_proper(setting, variables, b):
+        raise improper(list(setting.model.kernels)[animal], " at this start")
+    logs, reach = log_lengths(longest(setting)), 0.0
+    for turn in 0.0, np.pi:
+        columns = movement_columns(setting, variables, np.exp(logs), np.full(len(logs), turn))
+        heights = np.nan_to_num(b @ columns + logs, nan=-np.inf)
+        mass = np.cumsum(np.exp(heights - heights.max()) * np.gradient(logs))
+        reach = max(reach, np.exp(logs[np.argmax(mass >= (1 - _TAIL) * mass[-1])]))
+    return reach
+
+
+def _integrate(setting: Setting, herd: Herd, origin: Points, heading: float, grid: Grid) -> Floats:
+    """For movement alone and for the whole model, each animal's weight in each cell."""
+    size, columns = grid.height * grid.width, len(setting.trees)
+    moving = np.array([is_movement(tree, setting) for tree in setting.trees])
+    # Without a heading, turns matter only if they are tied to something else.
+    tied = any("ta_" in names and len(names) > 1 for names in map(names_in, setting.trees))
+    any_turns = np.linspace(-np.pi, np.pi, _HEADINGS, endpoint=False) if tied else np.zeros(1)
+    sums, tops = np.zeros((2, len(herd.animal), size)), np.full((2, len(herd.animal)), -1e300)
+    every = setting.every() if setting.dated else 0.0
+    for lengths, directions, log_weights in _nodes(grid, origin.x[0], origin.y[0]):
+        x, y = origin.x + lengths * np.cos(directions), origin.y + lengths * np.sin(directions)
+        ends = Points(x, y, grid.crs, np.resize(origin.times(), len(x)))
+        column, row = np.floor(grid.locate(ends))
+        cells = np.nan_to_num(row * grid.width + column, nan=size).astype(int)
+        found = setting.sample(origin, ends, every) | {"sl_": Variable(lengths)}
+        known_turns = (directions - heading + np.pi) % (2 * np.pi) - np.pi
+        for turns in any_turns[:, None] if np.isnan(heading) else [known_turns]:
+            for k, (animal, b) in enumerate(zip(*herd, strict=True)):
+                variables = setting.fixed(animal) | found | {"ta_": Variable(turns)}
+                X = evaluate([*setting.trees, *setting.guards], variables, len(x))
+                whole = np.where((X[columns:] == 0).all(axis=0), b @ X[:columns], np.nan)
+                for part, eta in enumerate([b[moving] @ X[:columns][moving], whole]):
+                    eta = np.nan_to_num(eta + log_weights, nan=-np.inf)
+                    top = max(tops[part, k], eta.max())
+                    sums[part, k] *= np.exp(tops[part, k] - top)
+                    sums[part, k] += np.bincount(cells, np.exp(eta - top), size + 1)[:size]
+                    tops[part, k] = top
+    return sums
+
+
+def _nodes(grid: Grid, x: float, y: float) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Lengths, directions and log weights that integrate a function of those two.
+
+    Near the start they are a lattice in polar coordinates, which has no pole to miss. Further out
+    they are points in the cells, whose area is divided by the length. The two blend smoothly.
+    """
+    radius = _NEAR * max(grid.cell_size)
+
+    def far_share(lengths: Floats) -> Floats:
+        t = np.clip(2 * lengths / radius - 1, 0, 1)
+        return t * t * (3 - 2 * t)
+
+    size, twist = _LATTICE
+    edges = [np.geomspace(SHORTEST, 1e-5, 100), np.geomspace(1e-5, 0.05, 300)[1:]]
+    logs = np.log(np.concatenate([*edges, np.linspace(0.05, 1, 700)[1:]]) * radius)
+    along = (np.arange(size) + 0.5) / size * (len(logs) - 1)
+    lengths = np.exp(np.interp(along, np.arange(len(logs)), logs))
+    spans = np.diff(logs)[along.astype(int)] * (len(logs) - 1) * lengths * 2 * np.pi / size
+    directions = 2 * np.pi * ((np.arange(size) * twist % size + 0.5) / size)
+    yield lengths, directions, np.log(spans * (1 - far_share(lengths)))
+
+    split = int(np.clip(np.sqrt(_NODES / (grid.height * grid.width)), 1, 40))
+    fine = Grid(grid.crs, grid.transform * Affine.scale(1 / split), 1, 1)
+    count = grid.height * grid.width * split**2
+    for first in range(0, count, _AT_ONCE):
+        rows, columns = np.divmod(
+            np.arange(first, min(first + _AT_ONCE, count)), grid.width * split
+        )
+        east, north = np.array(fine.coordinates(columns + 0.5, rows + 0.5)) - [[x], [y]]
+        lengths = np.hypot(east, north)
+        if (far := far_share(lengths) > 0).any():
+            weights = np.prod(fine.cell_size) * far_share(lengths[far]) / lengths[far]
+            yield lengths[far], np.arctan2(north, east)[far], np.log(weights)

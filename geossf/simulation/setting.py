@@ -1,0 +1,213 @@
+"""A model on a landscape: the density of a step, and the places that can be entered."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+from pyproj import CRS
+
+from geossf.errors import InputError, listing
+from geossf.landscape.grid import Grid
+from geossf.landscape.landscape import Landscape
+from geossf.landscape.layer import Layer
+from geossf.landscape.masks import Mask
+from geossf.landscape.places import Points
+from geossf.landscape.vectors import Distance, Polygons
+from geossf.models.results.fit import Fit
+from geossf.models.results.movement import part_loadings
+from geossf.models.terms.design import MOVEMENT
+from geossf.models.terms.expressions import Tree, names_in, parse
+from geossf.models.terms.program import Variable, evaluate
+from geossf.numerics.compiled import Bools, Floats
+from geossf.simulation.sources import Source, defined, find_sources, looking_ahead
+from geossf.tracks.durations import SECOND, microseconds, spelled
+from geossf.tracks.projection import as_crs, metric_crs
+
+
+class Setting:
+    """The log density of a step's length and turn is `trees` times an animal's coefficients.
+
+    The trees are the model's columns, and then the terms of its tentative kernel. The density is
+    zero wherever one of them is NaN, or one of `guards` is not zero.
+    """
+
+    def __init__(
+        self, model: Fit, landscape: Any = None, exclude: Any = None, values: Any = None
+    ) -> None:
+        _require_movement(model)
+        self.model, design = model, model.design
+        self.land = model.landscape if landscape is None else Landscape(landscape)
+        self.given = design.read({} if values is None else values, ["_end", "_start"])
+        if any(len(v.values) != 1 or name in MOVEMENT for name, v in self.given.items()):
+            raise InputError("values= takes one value for each covariate, and not sl_ or ta_.")
+        self.kernel_terms = list(next(iter(model.kernels.values())).natural())
+        self.trees = [*design.trees, *map(parse, self.kernel_terms)]
+        self.sources = find_sources(design, self.land, self.given)
+        self.layers = {s.name: s.layer for s in self.sources.values() if s.layer is not None}
+        ahead, guards = looking_ahead(design, self.sources)
+        self.sources |= ahead
+        self.guards = list(dict.fromkeys([*design.guards, *guards]))
+        if not self.layers and self.land is not None:  # movement alone still keeps to the map
+            self.layers = {n: each for n, each in self.land.items() if each.grid and not each.dated}
+            for name, layer in self.layers.items():
+                self._guard(Source(name, layer, "end"), defined)
+        for layer in _masks(model, exclude):
+            self._guard(Source("exclude", layer, "end", mask=True), lambda value: value)
+        self.crs = as_crs(model.study.crs) if model.study.crs else ground_crs(self.land)
+        self.bounds: Floats | None = None
+
+    def confine(self, area: Any) -> None:
+        """Keep animals inside polygons."""
+        layer = Landscape({"domain": area})["domain"]
+        if not isinstance(layer, Distance | Polygons) or (layer.features.dimensions < 2).any():
+            raise InputError("domain= takes polygons, as a GeoDataFrame or a file.")
+        inside = Polygons(layer.features, None, None, None, None)
+        self._guard(Source("domain", inside, "end"), lambda value: ("sub", value, ("const", 1.0)))
+        shapes = layer.features.frame.geometry
+        self.bounds = shapes.segmentize(shapes.length.max() / 200).to_crs(self.crs).total_bounds
+
+    @property
+    def has_edge(self) -> bool:
+        return self.bounds is not None or any(layer.grid for layer in self.layers.values())
+
+    @cached_property
+    def extent(self) -> Grid | None:
+        """The finest grid of the layers, over all that can be entered; None if there is no edge."""
+        return self.grid(self.bounds) if self.has_edge else None
+
+    def grid(self, bounds: Any, most_cells: float = np.inf, cell: float | None = None) -> Grid:
+        """The layers' grid within bounds, in cells of a given size or as fine as is allowed."""
+        from geossf.landscape.maps import common_grid  # brings in xarray
+
+        grid = common_grid(self.layers, bounds, self.crs)
+        if cell is not None and not (isinstance(cell, int | float) and 0 < cell < np.inf):
+            raise InputError(f"cell= is the side of a map's cells in metres; got {cell!r}.")
+        times = np.array([cell, cell], float) / grid.cell_size
+        if cell is None:
+            times[:] = max(np.ceil(np.sqrt(grid.width * grid.height / most_cells)), 1)
+        width, height = np.ceil([grid.width, grid.height] / times - 1e-9).astype(int).tolist()
+        return Grid(self.crs, grid.transform * Affine.scale(*times), height, width)
+
+    @property
+    def dated(self) -> list[str]:
+        """The layers that change with time."""
+        return [*{s.name: 0 for s in self.sources.values() if s.layer and s.layer.dated}]
+
+    @property
+    def timed(self) -> list[str]:
+        return self.dated + [name for name, s in self.sources.items() if s.layer is None]
+
+    def every(self, stated: Any = None) -> float:
+        """The duration of a step in seconds, which is the model's own if it has one."""
+        own = self.model.study.every
+        seconds = own if stated is None else microseconds(stated, "every") / SECOND
+        if not seconds:
+            raise InputError("The model does not know how long a step takes. Pass every='4h', say.")
+        if own and abs(seconds - own) > 0.1 * own:
+            raise InputError(
+                f"The model's steps take {spelled(own * SECOND)}, and it says nothing of steps of "
+                f"{stated}. Fit it to those, or leave out every=."
+            )
+        # The median of a collar's intervals misses its schedule by seconds, which would add up.
+        return round(seconds / 60) * 60.0 if stated is None and seconds > 1500 else seconds
+
+    def fixed(self, animal: int) -> dict[str, Variable]:
+        """Each covariate as given, or at the animal's own or the typical value."""
+        return self.model.design.typical(animal) | self.given
+
+    def sample(
+        self, start: Points, ends: Points, every: float, names: Any = None
+    ) -> dict[str, Variable]:
+        """The sources' values for steps from one start."""
+        later = None if ends.t is None else ends.t + np.timedelta64(round(every * SECOND), "us")
+        variables = {}
+        for name in self.sources if names is None else names:
+            source = self.sources[name]
+            there = Points(ends.x, ends.y, ends.crs, later) if source.where == "next" else ends
+            variables[name] = Variable(source.sample(start, there), source.categories)
+        return variables
+
+    def allows(self, variables: Mapping[str, Variable], size: int) -> Bools:
+        """Whether each row passes the guards, of those that read only these variables."""
+        guards = [tree for tree in self.guards if {*names_in(tree)} <= variables.keys()]
+        return np.all(evaluate(guards, variables, size) == 0, axis=0)
+
+    def habitable(self, points: Points) -> Bools:
+        """Whether a step could end at each point, as far as the point alone decides that."""
+        ends = [n for n, source in self.sources.items() if source.where in ("end", "next")]
+        variables = self.sample(points, points, 0, ends)
+        known = self.allows(variables, len(points))
+        trees = [tree for tree in self.trees if names_in(tree) and {*names_in(tree)} <= {*ends}]
+        known &= np.isfinite(evaluate(trees, variables, len(points))).all(axis=0)
+        for layer in self.layers.values():
+            if layer.grid and "at" in layer.statistics:
+                known &= ~np.isnan(layer.at(points))
+        return known
+
+    def _guard(self, source: Source, guard: Any) -> None:
+        name = f"{source.name} {len(self.sources)}"  # no covariate's name has a space
+        self.sources[name] = source
+        self.guards.append(guard(("var", name)))
+
+
+def ground_crs(land: Landscape | None) -> CRS:
+    """A CRS in ground metres for a model that has none: that of the landscape, if it will do."""
+    from geossf.landscape.maps import common_grid  # brings in xarray
+
+    if not land:
+        raise InputError("The model has no CRS. Pass landscape=, which gives it one.")
+    grid = common_grid(land)
+    return metric_crs(shapely.get_coordinates(shapely.box(*grid.bounds)), grid.crs)
+
+
+def is_movement(tree: Tree, setting: Setting) -> bool:
+    """Whether a tree depends on the length or turn of a step, and not on where it goes."""
+    names, covariates = names_in(tree), setting.model.design.covariates
+    habitat = [n for n in names if n not in MOVEMENT and covariates[n].varies]
+    return bool({*names} & {*MOVEMENT}) and not habitat
+
+
+def _require_movement(model: Any) -> None:
+    if not isinstance(model, Fit):
+        raise InputError(
+            "The first argument is a model from fit_issa, load_fit or make_model; got a "
+            f"{type(model).__name__}."
+        )
+    if model.kind not in ("issa", "ssf"):
+        raise InputError(
+            f"An {model.kind.upper()} says where animals are, and not how they move, so it cannot "
+            "be simulated. Fit steps with fit_issa."
+        )
+    if not model.kernels:
+        raise InputError(
+            "The model does not know the kernel that its controls came from, so it has no step "
+            "lengths. Give fit_issa tentative=dict(shape=..., scale=..., kappa=...), or steps."
+        )
+    if model.kind == "ssf":
+        design, lacking = model.design, []
+        for part in next(iter(model.kernels.values())).parts:
+            mains = [names_in(tree) == [part.variable] for tree in design.trees]
+            held = (part_loadings(design, part, design.typical(), [])[:, mains] != 0).any(axis=1)
+            lacking += [
+                t for t, h in zip(part.natural(), held, strict=True) if t in part.terms and not h
+            ]
+        if lacking:
+            raise InputError(
+                f"The model lacks the movement terms {listing(lacking)}. Its kernel comes from "
+                "steps that selection has already shaped, so a simulation would apply selection "
+                "twice. Fit it with fit_issa."
+            )
+
+
+def _masks(model: Fit, exclude: Any) -> list[Layer]:
+    """The areas that the fit excluded, and any more."""
+    if model.study.excluded and model.exclude is None and exclude is None:
+        raise InputError(
+            "The model was fitted with exclude=, and that mask was not saved, as it was not a "
+            "file. Pass it again as exclude=."
+        )
+    masks = [model.exclude, None if exclude is None else Mask(exclude)]
+    return [layer for mask in masks if mask is not None for layer in mask.layers]

@@ -1,0 +1,127 @@
+"""Where each variable of a model comes from, when there are no data."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from geossf.errors import InputError
+from geossf.landscape.clock import TIME_TERMS, TOD_LEVELS, time_terms
+from geossf.landscape.landscape import Landscape, suffixes_of
+from geossf.landscape.layer import LINE_STATISTICS, Layer, naming
+from geossf.landscape.places import Points, Segments
+from geossf.models.terms.design import MOVEMENT, Design
+from geossf.models.terms.expressions import Tree, factors_of, names_in, renamed
+from geossf.models.terms.program import Variable
+from geossf.numerics.compiled import Floats
+
+
+class Source(NamedTuple):
+    """A layer and where on a step it is read; or, with no layer, a term of the clock."""
+
+    name: str
+    layer: Layer | None
+    where: str
+    """A suffix such as "end", or "next": at the end, on the date of the next step."""
+    share_of: str | None = None
+    mask: bool = False
+    """Whether a missing value counts as zero."""
+
+    @property
+    def categories(self) -> tuple[str, ...] | None:
+        if self.layer is None:
+            return TOD_LEVELS if self.name == "tod_" else None
+        return None if self.share_of else self.layer.categories
+
+    def sample(self, start: Points, ends: Points) -> Floats:
+        """Its values for steps from one start, or one value if it is read there.
+
+        Both carry the time that applies.
+        """
+        if self.layer is None:
+            return time_terms([self.name], start)[self.name]
+        with naming(self.name):
+            if self.where not in LINE_STATISTICS:
+                values = self.layer.at(start if self.where == "start" else ends)
+                return np.nan_to_num(values) if self.mask else values
+            steps = Segments(start[np.zeros(len(ends), int)], ends)
+            values = self.layer.along(steps, self.where)
+        if self.share_of is None:
+            return values
+        labels = self.layer.categories or ()
+        return values[labels.index(self.share_of)] if self.share_of in labels else 0 * values[0]
+
+
+def find_sources(
+    design: Design, land: Landscape | None, given: Mapping[str, Variable]
+) -> dict[str, Source]:
+    """The source of each variable that is not the step itself, given, or the animal's own."""
+    sources = {}
+    for name in names_in(*design.trees, *design.guards):
+        covariate, (stem, _, label) = design.covariates[name], name.partition("[")
+        found = land.resolve(stem) if land is not None else None
+        if name in MOVEMENT or name in given:
+            continue
+        if name in TIME_TERMS:
+            sources[name] = Source(name, None, "start")
+        elif land is not None and found and (found[1] or covariate.varies):
+            source = Source(found[0], land[found[0]], found[1] or "end", label[:-1] or None)
+            _check_layer(source, land[found[0]], name, design)
+            sources[name] = source
+        elif covariate.varies or stem.endswith("_start"):
+            base = stem.rpartition("_")[0] or stem
+            raise InputError(
+                f"The model reads {name}, and the landscape has no layer '{base}'. Pass "
+                f"landscape= with that layer or, to hold it fixed, values={{'{name}': ...}}."
+            )
+        elif not covariate.by_animal and covariate.low != covariate.high:
+            raise InputError(
+                f"The model reads {name}, which changes from step to step and is no layer. "
+                f"Hold it fixed with values={{'{name}': ...}}."
+            )
+    return sources
+
+
+def looking_ahead(design: Design, sources: dict[str, Source]) -> tuple[dict[str, Source], list]:
+    """Sources and guards that keep a step from ending where the next one could not start."""
+    starts = {n for n, source in sources.items() if source.layer and source.where == "start"}
+    ahead = {}
+    for name in sorted(starts):
+        source = sources[name]
+        ahead[name] = source._replace(
+            where="next" if source.layer and source.layer.dated else "end"
+        )
+    known = {source: name for name, source in sources.items()}
+    names = {name: known.get(source, f"{name} ahead") for name, source in ahead.items()}
+
+    def at_start(tree: Tree) -> bool:
+        return bool(names_in(tree)) and {*names_in(tree)} <= starts
+
+    def trees() -> Iterator[Tree]:
+        yield from filter(at_start, design.guards)
+        yield from (defined(("var", name)) for name in ahead)
+        for tree in design.trees:
+            yield from (defined(factor) for factor in factors_of(tree) if at_start(factor))
+
+    guards = [renamed(tree, names.__getitem__) for tree in trees()]
+    return {names[name]: source for name, source in ahead.items()}, guards
+
+
+def defined(tree: Tree) -> Tree:
+    """A guard against the places where a tree has no value."""
+    return ("mul", tree, ("const", 0.0))
+
+
+def _check_layer(source: Source, layer: Layer, name: str, design: Design) -> None:
+    if source.where not in suffixes_of(layer):
+        raise InputError(
+            f"The model reads {name}, which the layer '{source.name}' ({layer.describe()}) does "
+            "not give. Use the kind of layer that the model was made with."
+        )
+    expects_classes = design.covariates[name].labelled or source.share_of is not None
+    if expects_classes != bool(layer.categories):
+        has, wants = ("numbers", "classes") if expects_classes else ("classes", "numbers")
+        raise InputError(
+            f"The layer '{source.name}' holds {has}, and the model has it as {wants}. "
+            "Say how to read it with gs.layers.raster(..., categories=)."
+        )

@@ -1,0 +1,222 @@
+"""Where simulated animals spend their time: in the long run, or within a stated time."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geossf.dropped import log
+from geossf.errors import InputError
+from geossf.landscape.grid import Grid
+from geossf.landscape.places import Points
+from geossf.models.results.fit import Fit
+from geossf.numerics.compiled import Floats
+from geossf.numerics.walking import Walkers
+from geossf.simulation.classes import check_classes
+from geossf.simulation.counts import GROUPS, Counts, habitat_at
+from geossf.simulation.herd import chosen, is_new, make_herd
+from geossf.simulation.packing import as_times
+from geossf.simulation.setting import Setting
+from geossf.simulation.starts import anywhere, make_starts, read_time, whole_number
+from geossf.simulation.tracks import MOST_TRACKS, animals_in_turn
+from geossf.simulation.use import MOST_R_HAT, SpaceUse
+from geossf.simulation.walk import Progress, Walk
+from geossf.tracks.durations import SECOND, microseconds, spelled
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+MOST_STEPS = 1_000_000_000
+MOST_CELLS = 4_000_000
+USUAL_CELLS = 250_000
+USUAL_STEPS = 1_000_000  # counted, unless the user says how many
+PATIENCE = 64_000_000  # the steps after which a run stops waiting for convergence
+
+
+def space_use(
+    model: Fit,
+    *,
+    within: Any = None,
+    start: Any = None,
+    time: Any = None,
+    domain: Any = None,
+    animal: Any = None,
+    landscape: Any = None,
+    exclude: Any = None,
+    values: Any = None,
+    every: Any = None,
+    uncertainty: bool = False,
+    cell: float | None = None,
+    n_tracks: int | None = None,
+    n_steps: int | None = None,
+    seed: int | None = None,
+    progress: Progress = None,
+) -> SpaceUse:
+    """Simulate many tracks, and map where they are and where they pass.
+
+    Parameters
+    ----------
+    within
+        A duration such as "30d", for use over that time from `start`. Without it, use is that of
+        the long run, which has no start: tracks begin all over the map, and run until they agree.
+    time
+        When tracks start. In the long run, dated layers are held at this date.
+    domain
+        Polygons that animals do not leave. By default the edge is that of the rasters.
+    cell
+        The side of the maps' cells in metres. By default it is the least multiple of the finest
+        layer's that gives about 250,000 cells or fewer. Animals always see the layers as they are.
+    n_tracks, n_steps
+        How many tracks, rounded up so that all animals and starts have equally many; and for the
+        long run their steps, of which the first half are not counted.
+    model, start, animal, landscape, exclude, values, every, uncertainty, seed, progress
+        As in `simulate`. Several animals count equally.
+    """
+    setting, rng = Setting(model, landscape, exclude, values), np.random.default_rng(seed)
+    interval, grid = setting.every(every), _map_grid(setting, domain, cell)
+    options = {"new": is_new(model, animal), "uncertain": uncertainty}
+    if n_tracks is not None:
+        whole_number(n_tracks, "n_tracks", MOST_TRACKS)
+
+    if within is not None:
+        n_steps = _steps_within(within, interval, n_steps)
+        cycle = animals_in_turn(setting, animal, start)
+        size = _rounded_up(n_tracks or min(USUAL_STEPS // n_steps, 200_000), GROUPS * len(cycle))
+        _require_feasible(size, n_steps)
+        herd = make_herd(setting, np.resize(cycle, size), rng, **options)
+        starts = make_starts(setting, herd.animal, start, time, None, rng)
+        check_classes(setting, starts[0, 3])
+        walk = Walk(setting, starts, interval, n_steps, size * n_steps)
+        counts = Counts(grid, np.arange(size) // len(cycle) % GROUPS)
+        _count(walk, walk.walkers(herd, starts, rng), 0, n_steps, counts, 0, progress)
+        return SpaceUse(counts, n_steps, spelled(n_steps * interval * SECOND), None, walk.error)
+
+    if start is not None:
+        raise InputError("The long run has no start. For use from there, add within='30d', say.")
+    # Convergence is judged among tracks with the same coefficients, so each kind has several.
+    cycle = chosen(model, animal)
+    drawn = any(options.values())
+    kinds = _rounded_up(max((n_tracks or 64) // 2, GROUPS), len(cycle)) if drawn else len(cycle)
+    size = _rounded_up(max(n_tracks or 0, GROUPS, 2 * kinds), kinds)
+    if n_steps is not None:
+        _require_feasible(size, whole_number(n_steps, "n_steps", MOST_STEPS, 4))
+    herd = make_herd(setting, np.resize(cycle, kinds), rng, **options).take(np.arange(size) % kinds)
+    seconds = read_time(time, setting.dated)
+    check_classes(setting, seconds)
+    starts = np.hstack(
+        [anywhere(setting, size, seconds, rng), np.tile([np.nan, seconds], (size, 1))]
+    )
+    walk = Walk(setting, starts, interval, None, size * (n_steps or USUAL_STEPS))
+    group = np.arange(size) % (kinds if drawn else size) % GROUPS
+    result = _long_run(walk, walk.walkers(herd, starts, rng), grid, group, kinds, n_steps, progress)
+    if not result.converged:
+        log.warning(_unconverged(result))
+    return result
+
+
+def utilization(model: Fit, **options: Any) -> "DataArray":
+    """The share of its time that an animal spends in each cell: a map that sums to 1.
+
+    This is `space_use(model, ...).use`, and takes the same options. A long run that has not
+    converged is an error here, as a plain map could not say so.
+    """
+    result = space_use(model, **options)
+    if not result.converged:
+        raise InputError(f"{_unconverged(result)} space_use(...) gives the maps as they are.")
+    return result.use
+
+
+def _long_run(
+    walk: Walk,
+    walkers: Walkers,
+    grid: Grid,
+    group: Any,
+    kinds: int,
+    n_steps: int | None,
+    progress: Progress,
+) -> SpaceUse:
+    """Count the second half of a run. Unless its length is given, double it until it converges."""
+    quarter = -(-(n_steps or 2 * USUAL_STEPS // len(group)) // 4)
+    done, shown = 0, 0.0
+
+    def tell(steps: float) -> None:
+        # Each doubling takes half of what is left of the bar, as the end is not known.
+        nonlocal shown
+        share = (done + steps) / (4 * quarter)
+        if progress:
+            progress(share if n_steps else (shown := max(shown, share * goal)))
+
+    goal = 0.5
+    for stretch in walk.stretches(walkers, 0, 2 * quarter):
+        done += stretch.shape[1] - 1
+        tell(0)
+    while True:
+        counts = Counts(grid, group)
+        for half in range(2):
+            _count(walk, walkers, done, quarter, counts, half, lambda f, n=quarter: tell(f * n))
+            done += quarter
+        r_hat = counts.r_hat(kinds)
+        if n_steps or r_hat <= MOST_R_HAT or 2 * done * len(group) > PATIENCE:
+            if progress:
+                progress(1.0)
+            return SpaceUse(counts, done, None, r_hat, walk.error)
+        quarter, goal = 2 * quarter, (1 + goal) / 2
+
+
+def _count(
+    walk: Walk, walkers: Walkers, done: int, n_steps: int, counts: Counts, half: int, progress: Any
+) -> None:
+    setting, taken, began = walk.setting, 0, walkers.state[:, 3].copy()
+    for stretch in walk.stretches(walkers, done, n_steps):
+        x, y, length = stretch[:, 1:, :3].reshape(-1, 3).T
+        seconds: Floats = began[:, None] + walk.every * (taken + np.arange(stretch.shape[1] - 1))
+        times = as_times(np.full(len(x), walk.date) if walk.held else seconds.ravel())
+        habitat = habitat_at(setting.layers, Points(x, y, setting.crs, times))
+        counts.add(stretch, {"x_": x, "y_": y, "sl_": length} | habitat, half)
+        taken += stretch.shape[1] - 1
+        if progress:
+            progress(taken / n_steps)
+
+
+def _map_grid(setting: Setting, domain: Any, cell: float | None) -> Grid:
+    if domain is not None:
+        setting.confine(domain)
+    if setting.extent is None:
+        raise InputError(
+            "No layer of the model has an edge, so animals could wander off any map. Pass "
+            "domain=, the polygons that they stay in."
+        )
+    grid = setting.grid(setting.bounds, USUAL_CELLS, cell)
+    if grid.height * grid.width > MOST_CELLS:
+        raise InputError(
+            f"The map would have {grid.describe()}, and the most is {MOST_CELLS:,} cells. Choose a "
+            "larger cell=, or a smaller domain=."
+        )
+    return grid
+
+
+def _steps_within(within: Any, interval: float, n_steps: int | None) -> int:
+    if n_steps is not None:
+        raise InputError("within= sets the number of steps, so leave out n_steps.")
+    if (steps := int(microseconds(within, "within") / SECOND / interval + 0.01)) < 1:
+        raise InputError(f"within={within!r} is less than a step of {spelled(interval * SECOND)}.")
+    return steps
+
+
+def _rounded_up(count: int, unit: int) -> int:
+    return max(-(-count // unit), 1) * unit
+
+
+def _require_feasible(tracks: int, n_steps: int) -> None:
+    if tracks * n_steps > MOST_STEPS or tracks > 2 * MOST_TRACKS:
+        raise InputError(
+            f"{tracks:,} tracks of {n_steps:,} steps pass the limit of {MOST_STEPS:,} steps or "
+            f"{2 * MOST_TRACKS:,} tracks. Ask for fewer, or give fewer starts."
+        )
+
+
+def _unconverged(result: SpaceUse) -> str:
+    return (
+        f"Long-run use has not converged in {result.n_steps:,} steps: tracks still depend on where "
+        f"they began (R-hat {result.r_hat:.2f}, above {MOST_R_HAT}). Raise n_steps, choose a "
+        "smaller domain= that is all connected, or map use within= a stated time."
+    )

@@ -1,0 +1,148 @@
+"""Where, when and facing which way tracks begin: rows of x, y, heading and seconds since 1970."""
+
+from numbers import Integral
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geossf.errors import InputError, listing
+from geossf.landscape.places import Points
+from geossf.models.results.fit import Fit
+from geossf.numerics.compiled import Floats, Ints
+from geossf.simulation.packing import as_times
+from geossf.simulation.setting import Setting
+from geossf.tracks.fixes import utc_times
+from geossf.tracks.projection import crs_name, crs_of, project
+
+_ANY_TIME = pd.Timestamp("2000-01-01", tz="UTC")
+
+
+def whole_number(value: Any, name: str, most: int, least: int = 1) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(f"{name} is a whole number from {least} to {most:,}; got {value!r}.")
+    return int(value)
+
+
+def seconds_of(times: Any) -> Floats:
+    return utc_times(pd.Series(times)).to_numpy("datetime64[us]").view(np.int64) / 1e6
+
+
+def observed_steps(model: Fit) -> pd.DataFrame | None:
+    """The steps that a model was fitted to, if it still has them and they have positions."""
+    if model.source is None or model.source.choices.method == "table":
+        return None
+    choices = model.source.choices
+    used = np.flatnonzero(choices.case & model.source.keep)
+    steps = choices.strata.take(np.searchsorted(choices.offsets, used, side="right") - 1)
+    return steps.assign(**{n: choices.rows[n][used] for n in ("x2_", "y2_", "sl_", "ta_")})
+
+
+def read_places(setting: Setting, start: Any) -> Floats:
+    """Rows of x and y in the model's CRS."""
+    if isinstance(start, gpd.GeoDataFrame | gpd.GeoSeries):
+        shapes = start.geometry.array
+        if not len(start) or (shapely.get_type_id(shapes) != 0).any() or shapes.is_empty.any():
+            raise InputError("start= needs points, at least one. For areas, use their .centroid.")
+        xy = shapely.get_coordinates(np.asarray(shapes))
+        return xy if crs_of(shapes) == setting.crs else project(xy, crs_of(shapes), setting.crs)
+    try:
+        xy = np.array(start.coords if isinstance(start, shapely.Point) else start, float, ndmin=2)
+    except (TypeError, ValueError):
+        xy = np.empty((0, 0))
+    if xy.shape[1:] != (2,) or not len(xy) or not np.isfinite(xy).all():
+        raise InputError(
+            f"start= is (x, y) in {crs_name(setting.crs)}, a list of such pairs, or a "
+            f"GeoDataFrame of points; got {start!r}."
+        )
+    return xy
+
+
+def make_starts(
+    setting: Setting, animal: Ints, start: Any, time: Any, heading: Any, rng: Any
+) -> Floats:
+    """A start for each track, from the rows of `start` in turn.
+
+    With no `start`, each begins where its animal did or, if that is not known, anywhere.
+    """
+    starts, first = np.empty((len(animal), 4)), None
+    if (steps := observed_steps(setting.model)) is not None:
+        first = steps.groupby("id_", observed=True).head(1).set_index("id_")
+        first = first.loc[list(setting.model.kernels)].iloc[animal]
+    try:
+        starts[:, 2] = np.nan if heading is None else float(heading)
+    except (TypeError, ValueError):
+        starts[:, 2] = np.inf
+    if (abs(starts[:, 2]) > 2 * np.pi).any():
+        raise InputError(f"heading= is in radians, counter-clockwise from east; got {heading!r}.")
+
+    if time is None and isinstance(start, gpd.GeoDataFrame) and "t_" in start and len(start):
+        starts[:, 3] = np.resize(seconds_of(start["t_"]), len(starts))
+    elif time is None and start is None and first is not None:
+        starts[:, 3] = seconds_of(first["t1_"])
+    else:
+        starts[:, 3] = read_time(time, setting.timed)
+
+    if start is not None:
+        starts[:, :2] = np.resize(read_places(setting, start), (len(starts), 2))
+    elif first is not None:
+        starts[:, :2] = first[["x1_", "y1_"]]
+    else:
+        starts[:, :2] = anywhere(setting, len(starts), starts[0, 3], rng)
+    require_habitable(setting, starts)
+    return starts
+
+
+def read_time(time: Any, needed_by: list[str]) -> float:
+    if time is None and needed_by:
+        raise InputError(
+            f"The model changes with time, through {listing(needed_by)}. State when the "
+            "animals start, as in time='2020-06-21 12:00' (UTC)."
+        )
+    try:
+        moment = pd.to_datetime(_ANY_TIME if time is None else time, utc=True, format="ISO8601")
+        return pd.Timestamp.timestamp(moment)
+    except (ValueError, TypeError):
+        raise InputError(f"time= takes a date such as '2020-06-21 12:00', not {time!r}.") from None
+
+
+def anywhere(setting: Setting, size: int, seconds: float, rng: Any) -> Floats:
+    """Places drawn evenly from all that can be entered."""
+    if setting.extent is None:
+        raise InputError("No layer of the model has an edge, so say where to begin with start=.")
+    found = np.empty((0, 2))
+    for _ in range(100):
+        xy = rng.uniform(*np.reshape(setting.extent.bounds, (2, 2)), (max(size, 10_000), 2))
+        points = Points(*xy.T, setting.crs, as_times(np.full(len(xy), seconds)))
+        found = np.vstack([found, xy[setting.habitable(points)]])
+        if len(found) >= size:
+            return found[:size]
+    raise InputError(
+        "Next to nothing of the map can be entered: it is NoData, excluded, outside the domain "
+        "or of classes with no estimate."
+    )
+
+
+def require_habitable(setting: Setting, starts: Floats) -> None:
+    points = Points(starts[:, 0], starts[:, 1], setting.crs, as_times(starts[:, 3]))
+    if (good := setting.habitable(points)).all():
+        return
+    x, y = starts[good.argmin(), :2]
+    why = "is in NoData, an excluded area or a class with no estimate, or outside the domain"
+    if setting.extent is not None:
+        west, south, east, north = setting.extent.bounds
+        if not (west <= x <= east and south <= y <= north):
+            why = (
+                f"is off the map, which runs from x = {west:.0f} to {east:.0f} and y = "
+                f"{south:.0f} to {north:.0f} in {crs_name(setting.crs)}"
+            )
+    raise InputError(
+        f"The start ({x:.10g}, {y:.10g}) {why}. Give another start=, as (x, y) in the model's "
+        "CRS or as a GeoDataFrame in any."
+    )

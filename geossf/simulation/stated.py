@@ -1,0 +1,226 @@
+"""A model from stated coefficients, with no data."""
+
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geossf.availability.distributions import Kernel
+from geossf.dropped import Dropped
+from geossf.errors import InputError, listing, unknown
+from geossf.landscape.clock import TOD_LEVELS
+from geossf.landscape.landscape import Landscape, suffixes_of
+from geossf.landscape.places import Points
+from geossf.models.estimation.estimates import Estimates
+from geossf.models.preparation.coding import level_of
+from geossf.models.results.fit import Fit, Study
+from geossf.models.terms.design import Column, Covariate, Design
+from geossf.models.terms.expressions import Tree, names_in, nodes, product, renamed
+from geossf.models.terms.formula import parse_formula
+from geossf.simulation.setting import ground_crs
+from geossf.text import Text, aligned, number
+from geossf.tracks.durations import SECOND, Duration, microseconds, spelled
+
+ANIMAL = "stated"
+_CLOCK = {"hour_": (12.0, 0.0, 24.0), "doy_": (183.0, 1.0, 366.0), "sun_": (0.0, -90.0, 90.0)}
+_CLASS = re.compile(r"(?:factor\()?([^\s:()\[\]]+)\)?\[([^\]]*)\]")
+
+
+class Stated(Fit):
+    """A model whose coefficients were stated, and so have no standard errors."""
+
+    def summary(self) -> str:
+        return describe(self)
+
+
+def make_model(
+    params: Mapping[str, float] | pd.Series,
+    landscape: Any,
+    *,
+    shape: float,
+    scale: float,
+    kappa: float = 0.0,
+    every: Duration = "1h",
+) -> Fit:
+    """An integrated step selection model from stated coefficients, to simulate or map.
+
+    Parameters
+    ----------
+    params
+        A coefficient for each term, named as in a fit: `{"elevation_end": 0.002,
+        "cover_end[forest]": 1, "sl_:forest_start": -0.002}`. A class that is not named has zero.
+    landscape
+        A `Landscape`, or anything that makes one. The model takes its CRS, if that is in metres.
+    shape, scale
+        Of the gamma distribution of step lengths in metres, before selection.
+    kappa
+        Of the von Mises distribution of turns. 0 is no persistence.
+    every
+        The duration of a step.
+    """
+    land = Landscape(landscape)
+    kernel = Kernel.from_record({"shape": shape, "scale": scale, "kappa": kappa})
+    if not np.isfinite(list(kernel.natural().values())).all():
+        raise InputError(f"shape, scale and kappa must be finite; got {shape}, {scale}, {kappa}.")
+    if not (seconds := microseconds(every, "every") / SECOND):
+        raise InputError("every= is the duration of a step, and cannot be zero.")
+    if not isinstance(params, Mapping | pd.Series):
+        raise InputError(f"params is a dict such as {{'forest_end': 0.8}}; got {params!r}.")
+    stated: dict[Tree, tuple[Column, float]] = {}
+    for name, value in params.items():
+        if not isinstance(value, Real) or not np.isfinite(float(value)):
+            raise InputError(f"The coefficient of {name} must be a finite number; got {value!r}.")
+        column = _column(str(name), land)
+        if column.tree in stated:
+            raise InputError(f"{name} and {stated[column.tree][0].name} are one term. Keep one.")
+        stated[column.tree] = column, float(value)
+    for name in (term for part in kernel.parts for term in part.terms):
+        column = _column(name, land)
+        stated.setdefault(column.tree, (column, 0.0))
+
+    columns, b = zip(*stated.values(), strict=True)
+    covariates: dict[str, Covariate] = {}
+    for name in names_in(*stated):
+        covariates |= _covariates(name, land, kernel)
+    size, read = len(b), [land.resolve(name.partition("[")[0]) for name in covariates]
+    none = np.full((size, size), np.nan)
+    estimates = Estimates(
+        np.array(b), none, none, np.full(size, np.inf), np.zeros(size, bool),
+        np.array([b]), none[None], np.nan, size, "model", 0,
+    )  # fmt: skip
+    study = Study(
+        animals={ANIMAL: 0},
+        available=0,
+        units=("steps", "controls"),
+        method="stated",
+        crs=ground_crs(land).srs,
+        every=seconds,
+        domain=None,
+        order=None,
+        separated=[],
+        excluded=False,
+        per=[1.0] * size,
+        fingerprint=[],
+    )
+    return Stated(
+        "issa",
+        " + ".join(column.name for column in columns),
+        Design(columns, covariates, ()),
+        estimates,
+        study,
+        {ANIMAL: kernel},
+        Dropped(),
+        ["The coefficients were stated, and not fitted to data."],
+        Landscape({each[0]: land[each[0]] for each in read if each} or land),
+    )
+
+
+def describe(model: Fit) -> Text:
+    kernel = model.kernels[ANIMAL]
+    shapes = {**kernel.lengths.describe(), "kappa": kernel.angles.describe()["kappa"]}
+    lines = [
+        f"Stated step selection model, for steps of {spelled((model.study.every or 0) * SECOND)}",
+        "Kernel before selection: " + ", ".join(f"{k} {number(v)}" for k, v in shapes.items()),
+        *aligned([(str(term), number(b)) for term, b in model.params.items() if b], "<>"),
+    ]
+    return Text("\n".join(lines))
+
+
+def _column(name: str, land: Landscape) -> Column:
+    classes: list[tuple[str, str]] = []
+
+    def stand_in(match: re.Match[str]) -> str:
+        classes.append((match[1], match[2]))
+        return f"class{len(classes) - 1}_"
+
+    def full(variable: str) -> str:
+        return f"{variable}_end" if variable in land else variable
+
+    formula = parse_formula(_CLASS.sub(stand_in, name))
+    if len(formula.terms) != 1 or formula.random:
+        raise InputError(f"'{name}' is not one term. Give each term its own coefficient.")
+    chosen = {f"class{k}_": (full(variable), label) for k, (variable, label) in enumerate(classes)}
+    factors = []
+    for factor in formula.terms[0].factors:
+        tree = renamed(factor.tree, full)
+        if tree[0] == "var" and tree[1] in chosen:
+            factors.append(_class(*chosen[tree[1]], land))
+            continue
+        for node in nodes(tree):
+            if node[0] in ("scale", "poly", "bs", "factor"):
+                raise InputError(
+                    f"In '{name}', {node[0]}() needs data to learn from. Write it out, as in "
+                    "I((x - 700) / 150), I(x^2) or I(x == 3)."
+                )
+            if node[0] == "var" and (labels := _labels(node[1], land)):
+                raise InputError(
+                    f"{node[1]} holds classes. Name one, as in {node[1]}[{labels[-1]}]."
+                )
+            if node[0] == "is":
+                _class(node[1], node[2], land)
+        factors.append(tree)
+    tree = product(factors)
+    if all(n in (*_CLOCK, "tod_") or n.endswith("_start") for n in names_in(tree)):
+        raise InputError(
+            f"{name} is the same wherever a step goes, so by itself it changes nothing. Write it "
+            f"in an interaction, such as sl_:{name}."
+        )
+    return Column(name, name, tree, bool(classes))
+
+
+def _labels(name: str, land: Landscape) -> tuple[str, ...] | None:
+    """The classes of a variable, which must be one that a model can read."""
+    if name in ("sl_", "ta_", "tod_", *_CLOCK):
+        return TOD_LEVELS if name == "tod_" else None
+    if not (found := land.resolve(name)):
+        raise unknown("layer", re.sub("_(end|start|along|min|max)$", "", name), land)
+    layer = land[found[0]]
+    if found[1] not in suffixes_of(layer):
+        offered = listing(f"{found[0]}_{suffix}" for suffix in suffixes_of(layer))
+        raise InputError(f"The layer '{found[0]}' has no {name}. It gives {offered}.")
+    return layer.categories
+
+
+def _class(name: str, label: str, land: Landscape) -> Tree:
+    if not (labels := _labels(name, land)):
+        raise InputError(
+            f"{name} holds numbers. For one of its values, write I({name} == {label})."
+        )
+    if label not in labels:
+        raise unknown(f"class of {name} called", label, labels)
+    if name.endswith("_along"):
+        return ("var", f"{name}[{label}]")
+    return ("eq", level_of(name, labels), ("const", labels.index(label)))
+
+
+def _covariates(name: str, land: Landscape, kernel: Kernel) -> dict[str, Covariate]:
+    """What a variable is like over the kernel, the clock or the map."""
+    from geossf.landscape.maps import common_grid  # brings in xarray
+
+    stem, varies = name.partition("[")[0], name != "tod_" and not name.endswith("_start")
+    if name == "sl_":
+        low, high = kernel.lengths.ppf(np.array([0.001, 0.999])).tolist()
+        return {name: Covariate(kernel.lengths.describe()["mean_step"], low, high, True)}
+    if name == "ta_":
+        return {name: Covariate(0.0, -np.pi, np.pi, True)}
+    if name in _CLOCK:
+        return {name: Covariate(*_CLOCK[name], False)}
+    if labels := _labels(stem, land):
+        if stem != name:
+            return {f"{stem}[{x}]": Covariate(1 / len(labels), 0.0, 1.0, True) for x in labels}
+        return {name: Covariate(0.0, 0.0, len(labels) - 1.0, varies, labels, True)}
+    layer_name = stem.rpartition("_")[0]
+    layer = land[layer_name]
+    if "at" not in layer.statistics:
+        return {name: Covariate(0.0, 0.0, 1.0, True)}
+    grid = common_grid(land)
+    columns, rows = np.reshape(np.meshgrid(*[np.linspace(0.002, 0.998, 250)] * 2), (2, -1))
+    times = np.resize(dates, len(rows)) if len(dates := getattr(layer, "dates", ())) else None
+    points = Points(*grid.coordinates(columns * grid.width, rows * grid.height), grid.crs, times)
+    values = land.at([layer_name], points)[layer_name].astype(float)
+    if not len(values := values[~np.isnan(values)]):
+        raise InputError(f"The layer '{layer_name}' has no values where the others have.")
+    return {name: Covariate(float(values.mean()), float(values.min()), float(values.max()), varies)}

@@ -1,0 +1,213 @@
+"""Maps and tables of simulated space use, and its change under a scenario."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geossf.errors import InputError, listing
+from geossf.landscape.grid import Grid
+from geossf.models.results.intervals import half_width
+from geossf.numerics.compiled import Floats
+from geossf.simulation.counts import GROUPS, Counts
+from geossf.text import aligned, number
+from geossf.tracks.projection import crs_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataArray
+
+MOST_R_HAT = 1.05
+_FEWEST_FIXES = 20  # in a cell on an isopleth; with fewer, chance decides which cells are inside
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpaceUse:
+    """What `space_use` gives. Every `se` is Monte Carlo error, which more steps reduce."""
+
+    counts: Counts
+    n_steps: int
+    """Of each track."""
+    within: str | None
+    r_hat: float | None
+    """For the long run: 1 if all tracks agree, and more while they remember their starts."""
+    sampler_error: float
+    """The measured bound on the mean total variation between a drawn step and the model's."""
+
+    def __repr__(self) -> str:
+        title = f"Space use within {self.within}" if self.within else "Long-run space use"
+        lines = [f"{title}, from {len(self.counts.group):,} tracks of {self.n_steps:,} steps"]
+        if self.r_hat is not None:
+            verdict = "converged" if self.converged else "NOT CONVERGED"
+            lines.append(f"R-hat {self.r_hat:.3f}: {verdict}")
+        return "\n".join([*lines, self.counts.grid.describe(), *_printed(self.table())])
+
+    @property
+    def converged(self) -> bool:
+        return self.r_hat is None or self.r_hat <= MOST_R_HAT
+
+    @cached_property
+    def use(self) -> "DataArray":
+        """The share of fixes in each cell. It sums to 1."""
+        return _map(self.counts.grid, self.counts.ends.sum(axis=0) / self._steps.sum(), "use")
+
+    @cached_property
+    def se(self) -> "DataArray":
+        """The standard error of `use`."""
+        return _map(self.counts.grid, _error(self.by_group("ends")), "se")
+
+    @cached_property
+    def corridors(self) -> "DataArray":
+        """The share of steps that enter each cell, whether they end there or pass through."""
+        shares = self.counts.crossed.sum(axis=0) / self._steps.sum()
+        return _map(self.counts.grid, shares, "corridors")
+
+    def isopleths(self, levels: Any = (0.5, 0.95)) -> gpd.GeoDataFrame:
+        """The smallest areas that hold these shares of use: `level`, `area` (m²) and `geometry`.
+
+        Where cells hold too few fixes to be ranked, they are merged first.
+        """
+        from geossf.availability.domains.isopleths import cutoff, isopleth
+        from geossf.availability.domains.options import share
+
+        grid, fixes, shapes = self.counts.grid, self.counts.ends.sum(axis=0), []
+        for level in (levels := [share(level) for level in np.ravel(levels).tolist()]):
+            for side in range(1, max(min(fixes.shape) // 16, 1) + 1):
+                merged = np.add.reduceat(fixes, np.arange(0, grid.height, side), axis=0)
+                merged = np.add.reduceat(merged, np.arange(0, grid.width, side), axis=1)
+                if level == 1 or cutoff(merged, merged, level) >= _FEWEST_FIXES:
+                    break
+            coarse = Grid(grid.crs, grid.transform * grid.transform.scale(side), *merged.shape)
+            shapes.append(isopleth(_map(coarse, merged, "use"), level) & shapely.box(*grid.bounds))
+        columns = {"level": levels, "area": shapely.area(shapes)}
+        return gpd.GeoDataFrame(columns, geometry=shapes, crs=grid.crs)
+
+    def table(self, zones: Any = None) -> pd.DataFrame:
+        """`measure mean se`: step length, each layer at the fixes, and the share in each zone.
+
+        `zones` is a GeoDataFrame of polygons, named by its index. A zone has the cells whose
+        centres it holds.
+        """
+        means = self.measures(zones)
+        columns = {"mean": self.pooled(means), "se": _error(means.to_numpy())}
+        return pd.DataFrame(columns, means.columns).rename_axis("measure").reset_index()
+
+    def change_from(self, before: "SpaceUse") -> "Change":
+        """This scenario less another run, such as that on today's landscape."""
+        if not isinstance(before, SpaceUse):
+            raise InputError(
+                f"change_from takes a result of space_use; got {type(before).__name__}."
+            )
+        if (grids := [each.counts.grid for each in (self, before)])[0].key != grids[1].key:
+            raise InputError(
+                f"The two maps differ in their cells ({listing(g.describe() for g in grids)}). "
+                "Give both runs the same domain= and cell=."
+            )
+        if self.within != before.within:
+            raise InputError("The two runs cover different times. Give both the same within=.")
+        if not (self.converged and before.converged):
+            raise InputError("A run has not converged, so a change would mean nothing. Run longer.")
+        return Change(before, self)
+
+    def plot(self) -> "Figure":
+        """Use with its 50% and 95% isopleths, beside the corridors."""
+        from geossf.plots import simulated
+
+        title = f"Use within {self.within}" if self.within else "Long-run use"
+        title += "" if self.converged else " (not converged)"
+        return simulated.use(self.use, self.corridors, self.isopleths(), title)
+
+    def by_group(self, name: str) -> Floats:
+        """Each group's map of "ends" or "crossed", for one step."""
+        return getattr(self.counts, name) / self._steps.astype(np.float32)[:, None, None]
+
+    def measures(self, zones: Any) -> pd.DataFrame:
+        """Each group's mean of each measure."""
+        means = pd.DataFrame(self.counts.means()).drop(columns=["x_", "y_"])
+        if zones is None:
+            return means
+        shapes = zones.geometry if isinstance(zones, gpd.GeoDataFrame | gpd.GeoSeries) else None
+        if shapes is None or (shapely.get_dimensions(shapes.array) != 2).any():
+            raise InputError(
+                "zones is a GeoDataFrame of polygons. Give lines an area with .buffer()."
+            )
+        crs_of(shapes.array)
+        x, y = np.meshgrid(self.use["x"], self.use["y"])
+        shares = []
+        for name, shape in shapes.to_crs(self.counts.grid.crs).items():
+            if not (inside := shapely.contains_xy(shape, x, y)).any():
+                raise InputError(f"Zone {name} holds the centre of no cell. Try a smaller cell=.")
+            share = self.counts.ends[:, inside].sum(axis=1) / self._steps
+            shares.append(pd.Series(share, name=f"zone[{name}]"))
+        return pd.concat([means, *shares], axis=1)
+
+    def pooled(self, by_group: pd.DataFrame) -> Floats:
+        return np.average(by_group, axis=0, weights=self._steps)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return self.counts.ends.sum(axis=(1, 2)).astype(float)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Change:
+    """Use `after` less use `before`. Groups of tracks are paired, so the runs may share a seed."""
+
+    before: SpaceUse
+    after: SpaceUse
+
+    def __repr__(self) -> str:
+        return "\n".join(["Change in space use, with Monte Carlo error", *_printed(self.table())])
+
+    @cached_property
+    def use(self) -> "DataArray":
+        """The change in each cell's share of fixes. It sums to 0."""
+        return self._like(self.after.use.values - self.before.use.values, "change")
+
+    @cached_property
+    def se(self) -> "DataArray":
+        """The standard error of `use`."""
+        return self._like(_error(self.after.by_group("ends") - self.before.by_group("ends")), "se")
+
+    @cached_property
+    def corridors(self) -> "DataArray":
+        """The change in the share of steps that enter each cell."""
+        return self._like(self.after.corridors.values - self.before.corridors.values, "corridors")
+
+    def table(self, zones: Any = None) -> pd.DataFrame:
+        """`measure before after change se lower upper`, for the measures of `SpaceUse.table`."""
+        old, new = self.before.measures(zones).align(self.after.measures(zones), "inner", axis=1)
+        before, after = self.before.pooled(old), self.after.pooled(new)
+        se = _error(new.to_numpy() - old.to_numpy())
+        columns = {"before": before, "after": after, "change": after - before, "se": se}
+        reach = half_width(se, GROUPS - 1)
+        columns |= {"lower": after - before - reach, "upper": after - before + reach}
+        return pd.DataFrame(columns, old.columns).rename_axis("measure").reset_index()
+
+    def plot(self) -> "Figure":
+        """The change, beside its size in standard errors."""
+        from geossf.plots import simulated
+
+        return simulated.change(self.use, self.se)
+
+    def _like(self, values: Floats, name: str) -> "DataArray":
+        return _map(self.after.counts.grid, values, name)
+
+
+def _map(grid: Grid, values: Any, name: str) -> "DataArray":
+    from geossf.landscape.maps import empty_map  # brings in xarray
+
+    return empty_map(grid).copy(data=values).rename(name)
+
+
+def _error(by_group: Floats) -> Floats:
+    return by_group.std(axis=0, ddof=1) / np.sqrt(len(by_group))
+
+
+def _printed(table: pd.DataFrame) -> list[str]:
+    rows = [[name, *map(number, rest)] for name, *rest in table.itertuples(index=False)]
+    return aligned([["", *table.columns[1:]], *rows], "<" + ">" * (table.shape[1] - 1))

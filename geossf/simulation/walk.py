@@ -1,0 +1,191 @@
+"""Running the compiled walk, and holding its error below a stated limit."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from geossf.errors import InputError
+from geossf.landscape.places import Points
+from geossf.models.terms.design import MOVEMENT
+from geossf.models.terms.program import Program
+from geossf.numerics.compiled import Floats, in_threads
+from geossf.numerics.readings import Kind, Scratch
+from geossf.numerics.walking import BATCH, MOST_CANDIDATES, Outcome, Terms, Walkers, advance
+from geossf.simulation.herd import Herd
+from geossf.simulation.packing import Packed, as_times
+from geossf.simulation.proposals import improper, probes, proposal
+from geossf.simulation.setting import Setting
+from geossf.simulation.sources import defined
+
+TOLERANCE = 0.001
+"""The most that a step may differ from the model's, in total variation, on average."""
+MOST_EFFORT = 1024
+SMALL_JOB = 100_000  # steps; fewer get more candidates, as they leave little to measure error by
+_STEPS_AT_ONCE = 32_768
+_ASK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
+
+Progress = Callable[[float], None] | None
+
+
+class Walk:
+    """Tracks in one setting, about `planned` steps in all.
+
+    Each row of `starts` is x, y, heading and seconds since 1970. Dated layers are read for
+    `n_steps` from there or, if that is None, are held at the date of the start.
+    """
+
+    def __init__(
+        self, setting: Setting, starts: Floats, every: float, n_steps: Any, planned: int
+    ) -> None:
+        self.setting, self.every, self.held = setting, every, n_steps is None
+        ahead = any(source.where == "next" for source in setting.sources.values())
+        self._lead = 0.0 if self.held else every * ahead
+        last = starts[:, 3] + (0 if self.held else every * (n_steps - 1)) + self._lead
+        self.packed = Packed(setting, starts[:, :2], np.array([starts[:, 3].min(), last.max()]))
+        self.date = starts[0, 3]
+
+        # The compiled loop finds length and turn in the first two registers.
+        trees = [*(defined(("var", name)) for name in MOVEMENT), *setting.trees, *setting.guards]
+        categories = {name: each.categories for name, each in setting.fixed(0).items()}
+        categories |= {name: source.categories for name, source in setting.sources.items()}
+        self.program = Program(trees, categories)
+        self.terms = Terms(self.program.code, self.program.constants, len(trees), probes(setting))
+        readings = self.packed.world.readings
+        readings["register"] = [self.program.inputs.index(name) for name in self.packed.names]
+
+        self._proposals: dict[int, Floats] = {}
+        self._least = int(np.clip(SMALL_JOB // planned, 1, 64))
+        if (readings["kind"] == Kind.ASK).any():
+            self._least = 1
+        self._effort, self._totals = self._least, np.zeros(4)
+
+    @property
+    def error(self) -> float:
+        """The measured bound on the mean total variation between a drawn step and the model's."""
+        return float(self._totals[1] / max(self._totals[2], 1))
+
+    @property
+    def candidates(self) -> float:
+        """How many a step has taken, on average."""
+        return float(self._totals[3] / self._totals[0])
+
+    def walkers(self, herd: Herd, starts: Floats, rng: np.random.Generator) -> Walkers:
+        animals, firsts, kernel = np.unique(herd.animal, return_index=True, return_inverse=True)
+        inputs = np.zeros((len(animals), len(self.program.inputs)))
+        for row, animal, first in zip(inputs, animals, firsts, strict=True):
+            fixed = self.setting.fixed(animal)
+            row[:] = [fixed[n].values[0] if n in fixed else 0 for n in self.program.inputs]
+            if animal not in self._proposals:
+                self._proposals[animal] = proposal(self.setting, animal, herd.coefficients[first])
+        keys = rng.integers(2**64, size=len(starts), dtype=np.uint64)
+        coefficients = np.pad(herd.coefficients, ((0, 0), (2, 0)))
+        proposals = np.array([self._proposals[animal] for animal in animals])
+        self._animals = animals
+        return Walkers(keys, starts.copy(), coefficients, inputs[kernel], kernel, proposals)
+
+    def stretches(self, walkers: Walkers, done: int, n_steps: int) -> Iterator[Floats]:
+        """Move walkers on from step `done`. Each stretch is `[track, fix, (x, y, length, turn)]`.
+
+        Its first fix is the last of the stretch before.
+        """
+        tracks, stop = len(walkers.state), done + n_steps
+        size = max(_STEPS_AT_ONCE // tracks, 1)
+        for first in range(done, stop, size):
+            steps = self._checked(walkers, first, min(size, stop - first))
+            before = np.pad(walkers.state[:, None, :2], ((0, 0), (0, 0), (0, 2)))
+            walkers.state[:, :3] = steps[:, -1, :3]
+            walkers.state[:, 3] += steps.shape[1] * self.every
+            yield np.concatenate([before, steps[:, :, [0, 1, 3, 4]]], axis=1)
+
+    def paths(self, walkers: Walkers, n_steps: int, progress: Progress = None) -> Floats:
+        """All the stretches of some tracks, joined."""
+        paths, done = np.empty((len(walkers.state), n_steps + 1, 4)), 0
+        for stretch in self.stretches(walkers, 0, n_steps):
+            first = int(done > 0)
+            paths[:, done + first : done + stretch.shape[1]] = stretch[:, first:]
+            done += stretch.shape[1] - 1
+            if progress:
+                progress(done / n_steps)
+        return paths
+
+    def _checked(self, walkers: Walkers, done: int, size: int) -> Floats:
+        """The next steps, drawn again with more effort until their error is small enough."""
+        times = walkers.state[:, 3, None] + self.every * np.arange(size) * (not self.held)
+        times = np.full_like(times, self.date) if self.held else times
+        slices = self.packed.slices(np.stack([times, times + self._lead], axis=2))
+        while True:
+            out, report = np.empty((len(times), size, 5)), np.zeros((len(times), 5))
+            grain = max(2_000 // (size * self._effort), 1)
+            in_threads(self._part, len(times), walkers, done, slices, out, report, grain=grain)
+            for track in np.flatnonzero(report[:, 0])[:1]:
+                raise self._failure(walkers, track, done, out[track], report[track])
+            totals = report[:, 1:].sum(axis=0)
+            error = totals[1] / max(totals[2], 1)
+            if error <= TOLERANCE:
+                break
+            if self._effort >= MOST_EFFORT:
+                raise InputError(
+                    "Selection is so strong that steps cannot be drawn accurately: rare places "
+                    "outweigh all the others in reach. Check the units of the layers against the "
+                    "coefficients, and look for extreme cells, such as an undeclared NoData value."
+                )
+            self._effort *= 2 if error < 4 * TOLERANCE else 4
+        self._totals += totals
+        if error < TOLERANCE / 10:
+            self._effort = max(self._effort // 2, self._least)
+        return out
+
+    def _part(
+        self, first: int, last: int, walkers: Walkers, done: int, slices: Floats, *outputs: Floats
+    ) -> None:
+        world, sources = self.packed.world, self.setting.sources
+        classes = max(
+            (len(s.layer.categories or ()) for s in sources.values() if s.layer), default=0
+        )
+        scratch = Scratch(
+            np.zeros((self.program.registers, BATCH)),
+            np.zeros((2, BATCH + 1)),
+            np.zeros((2, BATCH + 1)),
+            np.zeros((classes + 1, BATCH)),
+            np.zeros(len(world.edges)),
+        )
+        raised: list[BaseException] = []
+
+        def ask(k: int, size: int, seconds: float) -> None:
+            values: Any = 0.0
+            try:
+                values = 0.0 if raised else self._answer(k, scratch.ends[:, : size + 1], seconds)
+            except BaseException as error:  # it cannot pass through compiled code
+                raised.append(error)
+            scratch.registers[world.readings["register"][k], :size] = values
+
+        given = self.terms, world, walkers, done, self.every, slices, self._effort
+        advance(first, last, *given, scratch, _ASK(ask), *outputs)
+        if raised:
+            raise raised[0]
+
+    def _answer(self, k: int, ends: Floats, seconds: float) -> Floats:
+        name = self.packed.names[k]
+        if self.held and self.setting.sources[name].layer is not None:
+            seconds = self.date
+        points = Points(
+            ends[0], ends[1], self.setting.crs, as_times(np.full(len(ends[0]), seconds))
+        )
+        return self.setting.sample(points[-1:], points[:-1], self._lead, [name])[name].values
+
+    def _failure(
+        self, walkers: Walkers, track: int, done: int, steps: Floats, report: Floats
+    ) -> InputError:
+        taken = int(report[1])
+        x, y = steps[taken - 1, :2] if taken else walkers.state[track, :2]
+        animal = list(self.setting.model.kernels)[self._animals[walkers.kernel[track]]]
+        where = f" at ({x:.0f}, {y:.0f}), after {done + taken:,} steps"
+        if report[0] == Outcome.IMPROPER:
+            return improper(animal, where)
+        return InputError(
+            f"A track of {animal} is trapped{where}: none of {MOST_CANDIDATES:,} candidate steps "
+            "is possible. All around it is NoData, excluded or a class with no estimate, or the "
+            "model has no estimate for that time. Start elsewhere, or fill the gaps in the layers."
+        )

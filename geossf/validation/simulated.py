@@ -1,0 +1,233 @@
+"""The observed tracks against an envelope of simulated ones."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from geossf.dropped import Dropped
+from geossf.errors import InputError
+from geossf.landscape.layer import Layer
+from geossf.landscape.places import Points
+from geossf.models.results.fit import Fit
+from geossf.numerics.compiled import Floats, Ints
+from geossf.simulation.counts import habitat_at
+from geossf.simulation.herd import chosen, make_herd
+from geossf.simulation.packing import as_times
+from geossf.simulation.setting import Setting
+from geossf.simulation.starts import observed_steps, seconds_of, whole_number
+from geossf.simulation.tracks import MOST_FIXES
+from geossf.simulation.walk import Progress, Walk
+from geossf.text import aligned
+from geossf.tracks.stepping import as_steps
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LONGEST_GAP = 50  # steps; after a longer one, simulations begin again from the observed fix
+_QUANTILES = np.array([0.05, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.95])
+_TURNS = np.linspace(-np.pi, np.pi, 13)
+
+
+class Curve(NamedTuple):
+    """`values` has a row for the observed tracks, and then one for each simulation."""
+
+    check: str
+    x_label: str
+    y_label: str
+    at: Any
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SimulationCheck:
+    """`curves` has each check's `observed` and `simulated` (median) values, and its 95% envelope."""
+
+    curves: pd.DataFrame
+    p_values: pd.Series
+
+    def __repr__(self) -> str:
+        rows = [[c, f"{p:.2g}", "inside" if ok else "OUTSIDE"] for c, p, ok in self.table().values]
+        lines = aligned([["", "p", "envelope"], *rows], "<><")
+        return "\n".join(["Observed tracks against simulated ones", *lines])
+
+    def table(self) -> pd.DataFrame:
+        """A row for each check: its Monte Carlo `p`, and whether all its curve is `inside`."""
+        columns = {"p": self.p_values, "inside": self.p_values > 0.05}
+        return pd.DataFrame(columns).rename_axis("check").reset_index()
+
+    def plot(self) -> "Figure":
+        """A panel for each check."""
+        from geossf.plots import simulated
+
+        return simulated.envelopes(self.curves, self.p_values)
+
+
+def check_simulation(
+    fit: Fit,
+    steps: Any = None,
+    *,
+    n: int = 99,
+    landscape: Any = None,
+    exclude: Any = None,
+    values: Any = None,
+    seed: int | None = None,
+    progress: Progress = None,
+) -> SimulationCheck:
+    """Whether simulated tracks look like the observed ones.
+
+    Each animal is simulated from its first fix, and seen at the times that it was. The checks are
+    step lengths, turns, displacement over time, range size, and the use of each layer of the
+    landscape, whether or not the model has it. An envelope is global: the whole curve of a true
+    model stays inside it 95% of the time.
+
+    Parameters
+    ----------
+    fit
+        A model that `simulate` takes.
+    steps
+        By default those that it was fitted to. A loaded or stated model needs them.
+    n
+        The number of simulations of each animal: at least 19.
+    landscape, exclude, values, seed, progress
+        As in `simulate`.
+    """
+    setting, rng = Setting(fit, landscape, exclude, values), np.random.default_rng(seed)
+    n, table = whole_number(n, "n", 9_999, 19), _steps(setting, steps)
+    every, seconds = setting.every(), seconds_of(table["t1_"])
+    animal, names = pd.factorize(table["id_"])
+    leg, index = _legs(animal, seconds, every)
+    firsts = np.flatnonzero(np.diff(leg, prepend=-1))
+    lengths = np.maximum.reduceat(index, firsts) + 1
+    if (n + 1) * max(len(table), lengths.max()) > MOST_FIXES:
+        raise InputError(
+            f"{n:,} simulations of {len(table):,} steps pass the limit of {MOST_FIXES:,} steps. "
+            "Lower n, or pass some of the steps."
+        )
+    who = chosen(fit, names) if len(fit.kernels) > 1 else np.zeros(len(names), int)
+    x1, y1, x2, y2, sl, ta = table[["x1_", "y1_", "x2_", "y2_", "sl_", "ta_"]].to_numpy(float).T
+    starts = np.column_stack([x1, y1, np.arctan2(y2 - y1, x2 - x1) - ta, seconds])[firsts]
+
+    tracks = np.empty((n + 1, len(table), 4))
+    tracks[0] = np.column_stack([x2, y2, sl, ta])
+    walk = Walk(setting, starts, every, lengths, n * int(lengths.sum()))
+    for k, rows in enumerate(np.split(np.arange(len(table)), firsts[1:])):
+        herd = make_herd(setting, np.full(n, who[animal[rows[0]]]))
+        paths = walk.paths(walk.walkers(herd, np.tile(starts[k], (n, 1)), rng), int(lengths[k]))
+        tracks[1:, rows] = paths[:, index[rows] + 1]
+        if progress:
+            progress(lengths[: k + 1].sum() / lengths.sum())
+
+    land = fit.source.landscape if landscape is None and fit.source else setting.land
+    curves = [*_movement(tracks, ~np.isnan(ta), leg, index, every), _ranges(tracks, animal, names)]
+    curves += _habitat(tracks, land or {}, setting.crs, as_times(seconds))
+    tables, p_values = zip(*map(_envelope, curves), strict=True)
+    checks = [curve.check for curve in curves]
+    return SimulationCheck(pd.concat(tables, ignore_index=True), pd.Series(p_values, checks))
+
+
+def _steps(setting: Setting, steps: Any) -> pd.DataFrame:
+    """The steps to compare with, by animal and time, of those that the model could have taken."""
+    if steps is None:
+        if (table := observed_steps(setting.model)) is None:
+            raise InputError(
+                "The model does not hold its tracks, as it was loaded, stated or fitted to a "
+                "ready table. Pass them: check_simulation(model, steps)."
+            )
+    else:
+        steps = as_steps(steps).to_crs(setting.crs)
+        ends = shapely.get_coordinates(steps.geometry.array).reshape(-1, 4)
+        table = pd.DataFrame(steps).assign(
+            **dict(zip(("x1_", "y1_", "x2_", "y2_"), ends.T, strict=True))
+        )
+        setting.every(pd.Timedelta((table["t2_"] - table["t1_"]).median()))
+    times, possible = as_times(seconds_of(table["t1_"])), np.ones(len(table), bool)
+    for x, y in ("x1_", "y1_"), ("x2_", "y2_"):
+        possible &= setting.habitable(
+            Points(table[x].to_numpy(), table[y].to_numpy(), setting.crs, times)
+        )
+    Dropped().add("steps that start or end where the model never goes", (~possible).sum())
+    if possible.sum() < 10:
+        raise InputError(
+            f"Only {possible.sum()} of the steps are on the model's map; 10 are needed."
+        )
+    return table[possible].sort_values(["id_", "t1_"])
+
+
+def _legs(animal: Ints, seconds: Floats, every: float) -> tuple[Ints, Ints]:
+    """For each step, the stretch without long gaps that it is in, and its place in time there."""
+    gaps = np.maximum(np.round(np.diff(seconds, prepend=seconds[0]) / every), 1).astype(int)
+    first = (np.diff(animal, prepend=-1) != 0) | (gaps > LONGEST_GAP)
+    leg, ticks = np.cumsum(first) - 1, np.cumsum(gaps)
+    return leg, ticks - ticks[first][leg]
+
+
+def _movement(tracks: Floats, turned: Any, leg: Ints, index: Ints, every: float) -> Iterator[Curve]:
+    lengths = np.quantile(tracks[:, :, 2], _QUANTILES, axis=1).T
+    yield Curve("step length", "quantile", "metres", _QUANTILES, lengths)
+    if turned.any():
+        shares = [np.histogram(each, _TURNS)[0] / turned.sum() for each in tracks[:, turned, 3]]
+        middles = (_TURNS[1:] + _TURNS[:-1]) / 2
+        yield Curve("turn", "radians", "share of steps", middles, np.array(shares))
+    ticks, medians = leg * 2 * (index.max() + 1) + index, {}
+    for lag in (2 ** np.arange(1, int(np.log2(max(index.max() / 4, 1))) + 1)).tolist():
+        _, since, until = np.intersect1d(ticks + lag, ticks, return_indices=True)
+        if len(since) >= 10:
+            moves = tracks[:, until, :2] - tracks[:, since, :2]
+            medians[lag * every / 3600] = np.median(np.hypot(*moves.T), axis=0)
+    if medians:
+        values = np.array([*medians.values()]).T
+        yield Curve("displacement", "hours apart", "median metres", [*medians], values)
+
+
+def _ranges(tracks: Floats, animal: Ints, names: Any) -> Curve:
+    areas = np.zeros((len(tracks), len(names)))
+    for k in np.flatnonzero(np.bincount(animal) > 3):
+        areas[:, k] = [_core_area(xy) / 1e6 for xy in tracks[:, animal == k, :2]]
+    return Curve("range size", "", "km² of the 95% MCP", [str(name) for name in names], areas)
+
+
+def _core_area(xy: Floats) -> float:
+    far = np.square(xy - xy.mean(axis=0)).sum(axis=1)
+    return shapely.linestrings(xy[far <= np.quantile(far, 0.95)]).convex_hull.area
+
+
+def _habitat(tracks: Floats, land: Mapping[str, Layer], crs: Any, times: Any) -> Iterator[Curve]:
+    for name, layer in land.items():
+        found = (habitat_at({name: layer}, Points(t[:, 0], t[:, 1], crs, times)) for t in tracks)
+        seen = next(found)
+        if not seen or np.isnan(observed := [*seen.values()][0]).all():
+            continue
+        values = (np.array([*each.values()]) for each in (seen, *found))
+        if layer.categories or len(np.unique(observed[~np.isnan(observed)])) <= 2:
+            means = np.array([np.nanmean(each, axis=1) for each in values])
+            yield Curve(
+                f"use of {name}", "", "mean at the fixes", layer.categories or [name], means
+            )
+        else:
+            quantiles = np.array([np.nanquantile(each, _QUANTILES) for each in values])
+            yield Curve(f"use of {name}", "quantile", name, _QUANTILES, quantiles)
+
+
+def _envelope(curve: Curve) -> tuple[pd.DataFrame, float]:
+    """The test of the greatest scaled deviation from the median curve, and its band.
+
+    The observed curve is scaled like any other, so under a true model its rank is uniform.
+    """
+    values = curve.values[np.append(True, np.isfinite(curve.values[1:]).all(axis=1))]
+    middle = np.median(values, axis=0)
+    low, high = np.quantile(values, [0.1, 0.9], axis=0)
+    least = 0.25 * values.std(axis=0)  # for a curve that is nearly always the same
+    below, above = np.maximum(middle - low, least), np.maximum(high - middle, least)
+    scale = np.where(values > middle, above, below)
+    worst = (abs(values - middle) / np.where(scale > 0, scale, np.inf)).max(axis=1)
+    limit = np.sort(worst[1:])[-max(len(values) // 20, 1)]
+    columns = {"check": curve.check, "at": pd.Series(list(curve.at), dtype=object)}
+    columns |= {"observed": values[0], "simulated": np.median(values[1:], axis=0)}
+    floor = 0 if values.min() >= 0 else -np.inf
+    columns |= {"lower": np.maximum(middle - limit * below, floor), "upper": middle + limit * above}
+    columns |= {"x_label": curve.x_label, "y_label": curve.y_label}
+    return pd.DataFrame(columns), float((worst >= worst[0]).mean())
