@@ -35,7 +35,7 @@ def study(steps, animals=1, seed=None, crs=None):
 
 
 def in_r(table, setup, call, repeats=3):
-    """The least time that R takes for a call on the table `d`, and the coefficients that it finds."""
+    """The least time that R takes for a call on the table `d`, and its coefficients."""
     with tempfile.TemporaryDirectory() as folder:
         table.astype({"case_": int}).to_csv(Path(folder, "table.csv"), index=False)
         script = (
@@ -74,7 +74,8 @@ def step_models():
     solver = best_time(lambda: solve(problem), 30)
     whole = best_time(lambda: gs.fit_issa(FORMULA, steps, land), 30)
     print(
-        f"5,000 steps: clogit {clogit:.2f} s, xlogit {python:.3f} s, solver {solver:.4f} s, all {whole:.4f} s"
+        f"5,000 steps: clogit {clogit:.2f} s, xlogit {python:.3f} s, "
+        f"solver {solver:.4f} s, all {whole:.4f} s"
     )
     agree("clogit", params, fit, 1e-4)
     agree("xlogit", peer.coeff_, fit, 0.05)

@@ -18,6 +18,7 @@ from .models.results.storage import load_fit as load_fit
 from .models.step_selection import fit_issa as fit_issa
 from .models.step_selection import fit_ssf as fit_ssf
 from .simulation.redistribution import redistribution_kernel as redistribution_kernel
+from .simulation.space_use import space_use as space_use
 from .simulation.space_use import utilization as utilization
 from .simulation.stated import make_model as make_model
 from .simulation.tracks import simulate as simulate

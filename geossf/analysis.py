@@ -1,6 +1,6 @@
 """One described analysis, from files to results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,9 +22,9 @@ from geossf.models.results.fit import Fit
 from geossf.models.terms.formula import parse_formula
 from geossf.output import provenance
 from geossf.output.folder import check_free, results_folder
-from geossf.output.report import write_report
-from geossf.output.results import ALWAYS, Results
-from geossf.specification import STEP_MODELS, Layers, Specification, Validation, checked
+from geossf.output.report.page import write_report
+from geossf.output.results import ALWAYS, Results, Simulated
+from geossf.specification import STEP_MODELS, Layers, Simulation, Specification, Validation, checked
 from geossf.tracks.durations import microseconds
 
 Progress = Callable[[str, float], None]
@@ -58,11 +58,9 @@ def run(spec: Specification, out: Path, progress: Progress) -> Results:
     if spec.validation:
         _validate(spec.validation, results, progress)
     if spec.simulation:
-        progress("Simulating", 0.7)
-        simulated = simulate(results.fit, spec.simulation.options("scenario"), scenario)
-        results.layers |= simulated.layers
-        results.maps |= simulated.maps
-        results.checks |= simulated.checks
+        results.simulated = _simulated(
+            results.fit, spec.simulation, scenario, _part(progress, 0.6, 0.85)
+        )
 
     progress("Writing the results", 0.85)
     results.fit = replace(results.fit, provenance=_provenance(spec, results.fit, out))
@@ -92,6 +90,20 @@ def validate(folder: Path, by: str | None, progress: Progress) -> Results:
     return run(spec.model_copy(update={"validation": checks}), folder, progress)
 
 
+def simulate(model: Path, wanted: Simulation, out: Path, progress: Progress) -> Simulated:
+    """Simulate from a saved model, and write a folder of tracks and maps."""
+    check_free(out, ["simulation.gpkg"])
+    if (out / "model.json").exists():
+        raise InputError(f"{out} holds a fitted model. Give the simulation a folder of its own.")
+    fit = gs.load_fit(model)
+    read = {name.partition("[")[0].rpartition("_")[0] for name in fit.design.covariates}
+    scenario = changed(fit.landscape, wanted.scenario, read - set(fit.landscape or ()))
+    simulated = _simulated(fit, wanted, scenario, progress)
+    with results_folder(out) as draft:
+        simulated.write(draft)
+    return simulated
+
+
 def open_landscape(sources: list[Path], layers: Layers | None) -> Landscape:
     """The layers of folders or files, and named ones that add to them or take their place."""
     if not sources and not layers:
@@ -105,11 +117,16 @@ def open_landscape(sources: list[Path], layers: Layers | None) -> Landscape:
     return Landscape(found | _built(layers))
 
 
-def changed(land: Landscape | None, scenario: Layers | None) -> Landscape | None:
+def changed(
+    land: Landscape | None, scenario: Layers | None, missing: Container[str] = ()
+) -> Landscape | None:
     """The landscape of a scenario, if there is one."""
     if not scenario:
         return None
-    return Landscape(_built(scenario)) if land is None else land.replace(**_built(scenario))
+    # A saved model lacks the layers that were only in memory, so these may be new to it.
+    land, layers = land or Landscape({}), _built(scenario)
+    lacking = {name: layers.pop(name) for name in list(layers) if name in missing}
+    return Landscape({**land.replace(**layers), **lacking})
 
 
 def _built(layers: Layers | None) -> dict[str, Any]:
@@ -184,9 +201,38 @@ def _validate(wanted: Validation, results: Results, progress: Progress) -> None:
         checks["check_simulation"] = {}
     for k, (name, options) in enumerate(checks.items()):
         if getattr(wanted, name):
-            progress(f"Checking: {name}", 0.35 + 0.35 * k / len(checks))
+            progress(f"Checking: {name}", 0.35 + 0.25 * k / len(checks))
             with _optional(name, results):
                 results.checks[name] = getattr(gs, name)(results.fit, **options)
+
+
+def _simulated(
+    fit: Fit, wanted: Simulation, scenario: Landscape | None, progress: Progress
+) -> Simulated:
+    """Tracks and maps on the scenario's landscape, and their change from the model's own."""
+    runs = 1 + wanted.utilization * (1 + (scenario is not None))
+
+    def report(doing: str, run: int) -> Callable[[float], None]:
+        return lambda done: progress(doing, (run + done) / runs)
+
+    options = wanted.options("utilization", "within", "scenario")
+    fixes = gs.simulate(fit, landscape=scenario, progress=report("Simulating tracks", 0), **options)
+    if not wanted.utilization:
+        return Simulated(fixes)
+    options = wanted.options("utilization", "scenario", "n_steps", "n_tracks")
+    if not wanted.within:
+        options.pop("start", None)
+    use = gs.space_use(fit, landscape=scenario, progress=report("Mapping use", 1), **options)
+    if not use.converged:
+        raise InputError("Long-run use has not converged. Map use within a stated time instead.")
+    if scenario is None or (len(scenario) > len(fit.landscape or ()) and fit.source is None):
+        return Simulated(fixes, use)
+    before = gs.space_use(fit, progress=report("Mapping use without the scenario", 2), **options)
+    return Simulated(fixes, use, use.change_from(before))
+
+
+def _part(progress: Progress, start: float, stop: float) -> Progress:
+    return lambda doing, done: progress(doing, start + done * (stop - start))
 
 
 def _provenance(spec: Specification, fit: Fit, out: Path) -> dict[str, Any]:

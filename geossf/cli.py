@@ -31,6 +31,8 @@ Track = dict[str, Any]
 def main() -> None:
     """Run the command. A user's mistake is printed without a traceback, and exits with 2."""
     logging.getLogger("geossf").addHandler(Stderr())
+    for stream in (sys.stdout, sys.stderr):  # an animal's name may not fit the console's encoding
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
     try:
         app()
@@ -127,12 +129,40 @@ def validate(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder of results.")],
     by: Annotated[str | None, text("What to hold out: animal or time.")] = None,
 ) -> None:
-    """Check a fitted model, and add the checks to its folder and report."""
+    """Check a fitted model, and add that to its report."""
     with progress_bar() as progress:
         from geossf import analysis
 
         results = analysis.validate(folder, by, progress)
     print(*results.checks.values(), f"The checks are in {folder / 'report.html'}", sep="\n\n")
+
+
+@app.command()
+def simulate(
+    model: Annotated[Path, Argument(help="A model.json.")],
+    out: shared.Folder,
+    layer: Annotated[list[str] | None, text("Another layer, for a scenario.", "NAME=PATH")] = None,
+    n_steps: Annotated[int | None, text("Steps in each track. Default: 1000.", "COUNT")] = None,
+    n_tracks: Annotated[int | None, text("Default: one for each animal.", "COUNT")] = None,
+    start: Annotated[tuple[float, float] | None, text("In the model's CRS.", "X Y")] = None,
+    time: Annotated[str | None, text("When tracks start, in UTC.", "DATE")] = None,
+    animal: Annotated[str | None, text("An animal's id, or 'new'. Default: all.", "ID")] = None,
+    seed: shared.Seed = 0,
+    utilization: Annotated[bool, switch("--utilization", "Map long-run space use.")] = False,
+    within: Annotated[
+        str | None, text("Map use within this time, such as 30d.", "DURATION")
+    ] = None,
+) -> None:
+    """Simulate tracks from a fitted iSSA, and map their use of space."""
+    with progress_bar() as progress:
+        from geossf import analysis
+        from geossf.specification import Simulation, checked
+
+        record: dict[str, Any] = dict(n_steps=n_steps, n_tracks=n_tracks, start=start, time=time)
+        record |= dict(animal=animal, seed=seed, utilization=utilization, within=within)
+        wanted = checked(Simulation, record | {"scenario": shared.named_layers(layer)})
+        simulated = analysis.simulate(model, wanted, out, progress)
+    print(*simulated.checks.values(), f"Wrote {len(simulated.fixes):,} fixes to {out}", sep="\n\n")
 
 
 @app.command()
@@ -154,7 +184,7 @@ def steps(
 def domain(
     track: Track,
     out: shared.GisFile,
-    domain: Annotated[str, text("mcp (the default), kde, buffer, or a plugin's name.")] = "mcp",
+    domain: Annotated[str, text("mcp (the default; 100%), kde (95%), buffer or a plugin.")] = "mcp",
     level: shared.Level = None,
     bandwidth: shared.Bandwidth = None,
     distance: shared.Distance = None,
@@ -162,7 +192,7 @@ def domain(
     overwrite: shared.Overwrite = False,
     layer: shared.Sheets = None,
 ) -> None:
-    """Write each animal's home range to a GIS file, as `fit rsf` would use it."""
+    """Write each animal's home range to a GIS file."""
     from geossf.availability.domains.resolve import domains_for
 
     options = shared.domain_table(None, level=level, bandwidth=bandwidth, distance=distance) or {}
@@ -186,7 +216,7 @@ def extract(
     tolerance: shared.Tolerance = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Write fixes, or with --every steps, to a GIS file with their covariates."""
+    """Write fixes or steps with covariates to a GIS file."""
     from geossf.analysis import open_landscape
     from geossf.specification import Layer, checked
 

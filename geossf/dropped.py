@@ -21,6 +21,15 @@ def quietly() -> Iterator[None]:
         _speaking.reset(token)
 
 
+def counted(count: int, reason: str) -> str:
+    """A loss in words.
+
+    >>> counted(1200, "fixes that repeat another"), counted(1, "fixes that repeat another")
+    ('1,200 fixes that repeat another', '1 of the fixes that repeat another')
+    """
+    return f"{count:,} {'of the ' * (count == 1)}{reason}"
+
+
 class Dropped(dict[str, int]):
     """Counts by reason. A reason starts with its unit, as in "fixes at position 0, 0"."""
 
@@ -29,7 +38,7 @@ class Dropped(dict[str, int]):
         if count:
             self[reason] = self.get(reason, 0) + int(count)
             level = logging.INFO if routine else logging.WARNING
-            log.log(level, "Left out %s %s.", f"{int(count):,}", reason)
+            log.log(level, "Left out %s.", counted(int(count), reason))
 
     def attach(self, table: Any) -> None:
         """Let the counts travel with a table to the next stage. No estimate depends on them."""

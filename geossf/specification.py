@@ -167,7 +167,13 @@ class Simulation(Section):
     animal: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0
     utilization: bool = False
+    within: str | None = None
     scenario: Layers | None = None
+
+    @model_validator(mode="after")
+    def _within_maps_use(self) -> Self:
+        self.utilization |= self.within is not None
+        return self
 
 
 class Report(Section):

@@ -214,7 +214,7 @@ def _notes(kernels: dict[str, Kernel], lost: list[str]) -> tuple[str, ...]:
 
 def _without(choices: Choices, exclude: Mask) -> Choices:
     everything = np.ones(len(choices.case), bool)
-    excluded = exclude.excluded(choices.destinations())
+    excluded = exclude.excluded(choices.destinations(timed=exclude.dated))
     keep = choices.surviving(everything, excluded, "that end in an excluded area", choices.dropped)
     if not keep.any():
         raise InputError("exclude= leaves no step. It should mark where animals cannot go.")

@@ -11,7 +11,7 @@ import pandas as pd
 from geossf.availability.choices import Choices
 from geossf.availability.points import Setting, by_fix
 from geossf.availability.quadrature import Weighted, grid_points, raster_points
-from geossf.dropped import log, quietly
+from geossf.dropped import counted, log, quietly
 from geossf.errors import InputError, listing, unknown
 from geossf.landscape.clock import TIME_TERMS
 from geossf.landscape.grid import Grid
@@ -231,7 +231,7 @@ def _reported(fit: Fit, setting: Setting, moved: float) -> Fit:
         note = f"The grid has reached its limit of points, and its last refinement {by}."
         fit = replace(fit, notes=[*fit.notes, note])
     for reason in fit.dropped.keys() - setting.dropped.keys():
-        log.warning("Left out %s %s.", f"{fit.dropped[reason]:,}", reason)
+        log.warning("Left out %s.", counted(fit.dropped[reason], reason))
     for note in fit.notes:
         log.warning(note)
     return fit

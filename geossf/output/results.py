@@ -6,6 +6,8 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
+import shapely
 
 from geossf.dropped import quietly
 from geossf.landscape.clock import TIME_TERMS
@@ -15,9 +17,36 @@ from geossf.models.results.fit import Fit
 from geossf.models.results.storage import as_json
 from geossf.output.gis import write_layers, write_map
 from geossf.output.tables import write_csv
+from geossf.simulation.use import Change, SpaceUse
 
 _SAMPLE_ROWS = 10_000  # of controls or available points, in results.gpkg
 ALWAYS = ("coefficients.csv", "model.json", "results.gpkg", "report.html", "analysis.toml")
+
+
+@dataclass
+class Simulated:
+    fixes: gpd.GeoDataFrame
+    use: SpaceUse | None = None
+    change: Change | None = None
+
+    @property
+    def checks(self) -> dict[str, Any]:
+        found = {"space_use": self.use, "change": self.change}
+        return {name: each for name, each in found.items() if each is not None}
+
+    def write(self, draft: Path) -> None:
+        track, xy = pd.factorize(self.fixes["id_"])[0], self.fixes.get_coordinates()
+        lines = self.fixes.drop_duplicates("id_").drop(columns="t_")
+        lines = lines.set_geometry(shapely.linestrings(xy, indices=track), crs=self.fixes.crs)
+        layers = {"simulated_fixes": self.fixes, "simulated_tracks": lines}
+        write_layers(layers, draft / "simulation.gpkg")
+        for name, check in self.checks.items():
+            write_csv(check.table(), draft / f"{name}.csv")
+        if self.use is not None:
+            write_map(self.use.use, draft / "utilization.tif")
+            write_map(self.use.corridors, draft / "corridor.tif")
+        if self.change is not None:
+            write_map(self.change.use, draft / "change.tif")
 
 
 @dataclass
@@ -30,7 +59,7 @@ class Results:
     checks: dict[str, Any] = field(default_factory=dict)
     """By file name, things that have `table()` and `plot()`."""
     maps: dict[str, Any] = field(default_factory=dict)
-    layers: dict[str, gpd.GeoDataFrame] = field(default_factory=dict)
+    simulated: Simulated | None = None
     notes: list[str] = field(default_factory=list)
     """What was skipped or assumed on the way."""
 
@@ -43,13 +72,15 @@ class Results:
             if self.animals is not None:
                 tables["individuals"] = self.animals.individuals
                 tables["population"] = self.animals.population
-            layers = self._gis_layers() | self.layers
+            layers = self._gis_layers()
         for name, table in (tables | {k: each.table() for k, each in self.checks.items()}).items():
             write_csv(table, draft / f"{name}.csv")
         (draft / "model.json").write_text(as_json(self.fit, folder), encoding="utf-8")
         write_layers(layers, draft / "results.gpkg")
         for name, values in self.maps.items():
             write_map(values, draft / f"{name}.tif")
+        if self.simulated is not None:
+            self.simulated.write(draft)
 
     def _gis_layers(self) -> dict[str, gpd.GeoDataFrame]:
         choices = source_of(self.fit).choices

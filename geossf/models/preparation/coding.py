@@ -115,6 +115,8 @@ class Coder:
     def _shares(self, name: str) -> Parts:
         shares = [column for column in self.data.variables if column.startswith(f"{name}[")]
         crossed = next(s for s in shares if self.data.variables[s].values[self.data.case].any())
+        if crossed != shares[0]:
+            self.data.note(f"The reference of {name} is {crossed}: no step crosses {shares[0]}.")
         shares.insert(0, shares.pop(shares.index(crossed)))
         return [(column.removeprefix(name), ("var", column)) for column in shares]
 

@@ -101,9 +101,10 @@ def _refuse_codes_as_numbers(formula: Formula, choices: Choices, land: Landscape
     for tree in formula.trees:
         found = land.resolve(tree[1]) if land is not None and tree[0] == "var" else None
         if land is not None and found and land[found[0]].ambiguous:
+            in_formula = f"write factor({tree[1]}), or " * (found[1] in (None, "start", "end"))
             raise InputError(
                 f"The layer '{found[0]}' holds a few whole numbers and has no labels, so they may "
-                f"be codes of classes. If so, write factor({tree[1]}), or label them with "
+                f"be codes of classes. If so, {in_formula}label them with "
                 "layers.raster(path, categories={1: 'forest', ...}). If they are amounts, say so "
                 "with layers.raster(path, categories=False)."
             )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geossf.dropped import counted
 from geossf.errors import listing
 from geossf.models.results import animals, movement
 from geossf.models.results.prediction import PROBABILITIES
@@ -29,27 +30,36 @@ _ROUTES = {
     "two-stage": "each animal is fitted alone, and they are combined by random-effects "
     "meta-analysis (Paule-Mandel, with Hartung-Knapp intervals)",
 }
+_SPELLINGS = {"vonmises": "von Mises", "halfnormal": "half-normal", "lognormal": "log-normal"}
 _MOST_ANIMALS = 12
 
 
 def summarise(fit: "Fit") -> Text:
-    notes = [*fit.notes, *_cautions(fit)]
+    notes = [*fit.notes, *cautions(fit)]
     sections = [
         [TITLES[fit.kind], "=" * len(TITLES[fit.kind]), *_overview(fit)],
         list(_coefficients(fit)),
         list(_variation(fit)),
         list(_kernels(fit, notes)),
-        titled("Left out", aligned([(f"{n:,}", why) for why, n in fit.dropped.items()], "><")),
+        titled("Left out", [f"  {counted(n, why)}" for why, n in fit.dropped.items()]),
         titled("Notes", [paragraph(note, "  - ") for note in notes]),
     ]
     return Text("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def movement_columns(fit: "Fit") -> np.ndarray:
+    """Which columns are about a step's length or turn, and not about where it goes."""
+    design = fit.design
+    return np.array(
+        [bool({*names_in(t)} & {*MOVEMENT}) and not design.reads_habitat(t) for t in design.trees]
+    )
 
 
 def comparison(fit: "Fit") -> str:
     """What was compared with what."""
     study = fit.study
     used, available = study.units
-    each = f"{study.available / fit.nobs:.3g}"
+    each = f"{'about ' * bool(study.available % fit.nobs)}{study.available / fit.nobs:.0f}"
     if fit.kind == "logistic":
         return "used sites with sites that are known to be unused, by logistic regression"
     if used == "fixes":
@@ -62,7 +72,8 @@ def comparison(fit: "Fit") -> str:
         )
     if study.method == "table":
         return f"each observed step with the {available} of its stratum in your table ({each} each)"
-    lengths, angles = (type(part).__name__ for part in next(iter(fit.kernels.values())).parts)
+    names = next(iter(fit.kernels.values())).to_record()
+    lengths, angles = (_SPELLINGS.get(names[part], names[part]) for part in ("lengths", "angles"))
     how = "on a lattice over" if study.method == "lattice" else "drawn at random from"
     return (
         f"each observed {used[:-1]} with {each} {available} from the same start, {how} its "
@@ -91,7 +102,7 @@ def whom(fit: "Fit") -> str:
     }[estimates.cov]
 
 
-def _cautions(fit: "Fit") -> Iterator[str]:
+def cautions(fit: "Fit") -> Iterator[str]:
     animals, variation = fit.study.animals, fit.estimates.variation
     if fit.study.units[0] != "fixes":
         return
@@ -126,10 +137,8 @@ def _overview(fit: "Fit") -> Iterator[str]:
 
 
 def _coefficients(fit: "Fit") -> Iterator[str]:
-    design, table, units = fit.design, fit.table(), fit.study.per
-    moving = np.array(
-        [bool({*names_in(t)} & {*MOVEMENT}) and not design.reads_habitat(t) for t in design.trees]
-    )
+    table, units = fit.table(), fit.study.per
+    moving = movement_columns(fit)
     groups = {"Habitat selection": ~moving, "Movement": moving}
     rows: list[Sequence[str]] = []
     for title, members in groups.items():
@@ -165,7 +174,7 @@ def _legend(fit: "Fit", moving: np.ndarray) -> Iterator[str]:
     if curved := [
         n for n in covariates if numbers.count(n) > 1 and fit.design.reads_habitat(("var", n))
     ]:
-        yield f"{listing(curved)}: with several terms, read the effect from log_rss() or plot.rss()."
+        yield f"{listing(curved)}: with several terms, see log_rss() or plot.rss()."
     if references := [f"'{c.levels[0]}' for {name}" for name, c in covariates.items() if c.levels]:
         yield f"Classes are compared with {listing(references)}."
     if any(name.endswith(("_start", "_end")) for name in covariates):

@@ -1,0 +1,1 @@
+"""`report.html`: one offline page that can go straight to a colleague."""

@@ -1,0 +1,94 @@
+"""Effect sizes in plain words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geossf.errors import InputError
+from geossf.models.results.fit import Fit
+from geossf.models.terms.design import MOVEMENT
+from geossf.models.terms.expressions import names_in, nodes
+from geossf.text import number
+
+_MOST_CLASSES = 12
+_WHERE = {"end": "", "along": " along the step", "min": " at its least", "max": " at its most"}
+
+
+def in_words(fit: Fit, habitat: dict[str, pd.DataFrame]) -> list[dict[str, Any]]:
+    """Sentences, each with a `verdict`: "more", "less", "unclear" or "movement"."""
+    found = []
+    for name, table in habitat.items():
+        for this, that in _contrasts(fit, name, table.loc[table["used"] > 0, "value"]):
+            try:
+                effect = fit.log_rss({name: this}, {name: that}).iloc[0]
+            except InputError:  # the model has no estimate there, and its notes say why
+                continue
+            if effect["log_rss"] and np.isfinite(effect["log_rss"]):
+                found.append(_selection(fit, name, this, that, effect))
+    return [*found, *_movement(fit)]
+
+
+def _contrasts(fit: Fit, name: str, used: pd.Series) -> list[tuple[Any, Any]]:
+    """Pairs of values that show what a covariate does."""
+    covariate = fit.design.covariates[name]
+    if covariate.levels:
+        return [(level, covariate.levels[0]) for level in covariate.levels[1:_MOST_CLASSES]]
+    lowest, low, middle, high, highest = (
+        float(f"{value:.3g}") for value in used.quantile([0.02, 0.25, 0.5, 0.75, 0.98])
+    )
+    trees = [tree for tree in fit.design.trees if name in names_in(tree)]
+    if used.nunique() <= 2 or low == high:
+        return [(float(f"{covariate.high:.3g}"), float(f"{covariate.low:.3g}"))]
+    if any(node[0] == "gt" for tree in trees for node in nodes(tree)):  # a threshold
+        lowest, highest = (float(f"{value:.3g}") for value in (covariate.low, covariate.high))
+    elif len(trees) == 1:
+        return [(high, low)]
+    return [(lowest, middle), (highest, middle)]
+
+
+def _selection(fit: Fit, name: str, this: Any, that: Any, effect: pd.Series) -> dict[str, Any]:
+    times, lower, upper = np.exp(effect[["log_rss", "lower", "upper"]].clip(upper=700))
+    layer, _, suffix = name.rpartition("_")
+    what = layer + _WHERE[suffix] if fit.kernels and suffix in _WHERE else name
+    chosen = "A step" if fit.kernels and _WHERE.get(suffix) else "A place"
+    sentence = (
+        f"{chosen} where {what} is {_value(this)} rather than {_value(that)} is "
+        f"{number(times, 3)} times as likely to be {'chosen' if fit.kernels else 'used'}"
+    )
+    if np.isnan(lower):
+        return {
+            "verdict": "unclear",
+            "text": f"{sentence}. This rests on too little for an interval.",
+        }
+    verdict = "more" if lower > 1 else "less" if upper < 1 else "unclear"
+    return {"verdict": verdict, "text": f"{sentence} ({number(lower, 3)} to {number(upper, 3)})."}
+
+
+def _movement(fit: Fit) -> Iterator[dict[str, Any]]:
+    design = fit.design
+    moving = [t for t in design.trees if "sl_" in names_in(t) and not design.reads_habitat(t)]
+    if not fit.kernels or not moving:
+        return
+
+    def step(values: dict[str, Any]) -> float:
+        return fit.movement(**values).get("mean_step", pd.Series([np.nan])).median(skipna=False)
+
+    whose = "the median animal's" if len(fit.kernels) > 1 else "the"
+    if np.isfinite(typical := step({})):
+        text = f"With selection taken out, {whose} mean step is {number(typical, 3)} m."
+        yield {"verdict": "movement", "text": text}
+    for name in (name for name in names_in(*moving) if name not in MOVEMENT):
+        covariate = design.covariates[name]
+        values: Any = covariate.levels or (covariate.low, covariate.high)
+        if sum(name in names_in(tree) for tree in moving) > 2 and not covariate.levels:
+            continue  # a curve, which its two ends would misrepresent
+        steps = {_value(value): step({name: value}) for value in values[:_MOST_CLASSES]}
+        if name not in ("hour_", "doy_") and np.isfinite(list(steps.values())).all():
+            each = ", ".join(f"{number(metres, 3)} m at {value}" for value, metres in steps.items())
+            yield {"verdict": "movement", "text": f"By {name}, {whose} mean step is {each}."}
+
+
+def _value(value: Any) -> str:
+    return value if isinstance(value, str) else number(value, 3)

@@ -1,0 +1,38 @@
+"""What was used and what was available, covariate by covariate."""
+
+import numpy as np
+import pandas as pd
+
+from geossf.models.preparation.problem import Problem
+from geossf.models.terms.expressions import class_label
+
+_MOST_ROWS = 200_000
+
+
+def habitat_of(problem: Problem) -> dict[str, pd.DataFrame]:
+    """For each habitat covariate, a table of `value`, and its weight as `used` and `available`.
+
+    Each stratum's options weigh as much as its used rows, so that animals count alike in both.
+    """
+    data, design = problem.data, problem.design
+    choices = data.choices
+    stratum = choices.per_row(np.arange(len(choices.strata)))
+    offered = data.weight * ~choices.case
+    total = np.bincount(stratum, offered)
+    offered = offered * (problem.likelihood.used / np.where(total > 0, total, 1))[stratum]
+    every = len(offered) // _MOST_ROWS + 1
+    rows = np.flatnonzero(
+        data.case | (data.keep & (np.random.default_rng(0).random(len(offered)) * every < 1))
+    )
+    tables = {}
+    for name, covariate in design.covariates.items():
+        if design.reads_habitat(("var", name)):
+            numbers, categories, _ = data.variables[name]
+            values = pd.Series(numbers[rows].astype(float))
+            if covariate.levels:
+                label = (lambda code, c=categories: c[int(code)]) if categories else class_label
+                labels = values.map({code: label(code) for code in values.unique()})
+                values = pd.Series(pd.Categorical(labels, covariate.levels))
+            columns = {"value": values, "used": data.case[rows] * 1.0, "available": offered[rows]}
+            tables[name] = pd.DataFrame(columns)
+    return tables
