@@ -53,7 +53,7 @@ class Features:
     @cached_property
     def frame(self) -> gpd.GeoDataFrame:
         """The features that have a geometry, with a CRS."""
-        frame = self._read() if isinstance(self.source, Path) else self.source
+        frame = self.read() if isinstance(self.source, Path) else self.source
         what = self.source if isinstance(self.source, Path) else "The frame"
         if isinstance(frame, gpd.GeoSeries):
             frame = frame.to_frame("geometry")
@@ -165,7 +165,7 @@ class Features:
             raise InputError(f"None of its features has a place in {crs_name(crs)}. Check its CRS.")
         return ends[whole]
 
-    def _read(self) -> gpd.GeoDataFrame:
+    def read(self) -> gpd.GeoDataFrame:
         path = existing(self.source)
         names = vector_layers(path)
         if not names:

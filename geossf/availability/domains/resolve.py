@@ -69,7 +69,7 @@ def domains_for(
     else:
         _refuse_others(options, ["layer"] if is_path(domain) else [], "A domain of polygons")
         if is_path(domain):
-            domain = Features(Path(domain), options.get("layer"), None, None)._read()
+            domain = Features(Path(domain), options.get("layer"), None, None).read()
     frame = as_frame(domain, animals)
     if (ids := owners(frame, animals)) is None:
         shapes = dict.fromkeys(animals, merged(frame, fixes.crs, animals))
