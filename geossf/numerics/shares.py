@@ -1,0 +1,72 @@
+"""Each row's share of its stratum, and what follows from those shares: ranks and draws."""
+
+import numpy as np
+
+from geossf.numerics.compiled import Bools, Floats, Ints, compiled
+
+_TIE = 1e-9  # scores that differ by less are equal but for rounding
+
+
+def log_shares(eta: Floats, weight: Floats, offsets: Ints) -> Floats:
+    """`eta`, shifted in each stratum so that `sum(weight * exp(eta))` is 1."""
+    starts, sizes = offsets[:-1], np.diff(offsets)
+    offered = np.where(weight > 0, eta, -np.inf)
+    top = np.maximum.reduceat(offered, starts)
+    total = np.add.reduceat(weight * np.exp(offered - top.repeat(sizes)), starts)
+    return eta - (top + np.log(total)).repeat(sizes)
+
+
+@compiled
+def rank_spans(score: Floats, share: Floats, case: Bools, offsets: Ints) -> Floats:
+    """For each used row, the share of its stratum that scores lower, and that scores no higher."""
+    used = np.flatnonzero(case)
+    spans = np.zeros((2, len(used)))
+    first = 0
+    for s in range(len(offsets) - 1):
+        last = first
+        while last < len(used) and used[last] < offsets[s + 1]:
+            last += 1
+        if last == first + 1:  # a step: no need to sort
+            for i in range(offsets[s], offsets[s + 1]):
+                spans[0, first] += share[i] * (score[i] < score[used[first]] - _TIE)
+                spans[1, first] += share[i] * (score[i] <= score[used[first]] + _TIE)
+        else:
+            rows = offsets[s] + np.argsort(score[offsets[s] : offsets[s + 1]])
+            ordered, below = score[rows], np.append(0.0, np.cumsum(share[rows]))
+            own = score[used[first:last]]
+            spans[0, first:last] = below[np.searchsorted(ordered, own - _TIE)]
+            spans[1, first:last] = below[np.searchsorted(ordered, own + _TIE)]
+        first = last
+    return spans
+
+
+@compiled
+def draw_uses(
+    expected: Floats,
+    offsets: Ints,
+    bins: Ints,
+    terms: Floats,
+    rng: np.random.Generator,
+    counts: Floats,
+    sums: Floats,
+) -> None:
+    """Draw each stratum's used rows anew, as many as it has, in proportion to `expected`.
+
+    For each draw, adds one to `counts[draw]` at each of the chosen rows' `bins[row]`, and their
+    `terms[row]` to `sums[draw]`.
+    """
+    for s in range(len(offsets) - 1):
+        start, size = offsets[s], offsets[s + 1] - offsets[s]
+        reach = np.cumsum(expected[start : start + size])
+        # Where to start looking for each equal slice of the total, so that a draw takes no search.
+        guide = np.searchsorted(reach, np.arange(size) * (reach[-1] / size), side="right")
+        for draw in range(len(counts)):
+            for _ in range(round(reach[-1])):
+                uniform = rng.random()
+                k = guide[int(uniform * size)]
+                while k < size - 1 and reach[k] <= uniform * reach[-1]:
+                    k += 1
+                for covariate in range(bins.shape[1]):
+                    counts[draw, bins[start + k, covariate]] += 1
+                for term in range(terms.shape[1]):
+                    sums[draw, term] += terms[start + k, term]

@@ -1,0 +1,226 @@
+"""Used-habitat calibration: the habitat that a model predicts, against what was used."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from geossf.dropped import Dropped
+from geossf.errors import InputError, listing
+from geossf.models.estimation.covariance import autocorrelated
+from geossf.models.fitting import source_of
+from geossf.models.preparation.problem import Problem
+from geossf.models.results.fit import Fit
+from geossf.numerics.centring import count
+from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.text import Text, aligned, p_text, paragraph
+from geossf.validation.bins import binned, covariates_of
+from geossf.validation.envelopes import Cell, Strays, global_envelope, tally
+from geossf.validation.predictions import (
+    Prediction,
+    Progress,
+    Trial,
+    animal_bounds,
+    kernel_columns,
+    noted,
+    route_of,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEWEST_DRAWS, MOST_DRAWS = 19, 100_000
+_LEVEL = 0.05
+
+
+def calibration(
+    fit: Fit,
+    *,
+    by: str | None = None,
+    folds: int | None = None,
+    covariates: str | Iterable[str] = (),
+    landscape: Any = None,
+    draws: int = 1000,
+    seed: int | None = 0,
+    progress: Progress = None,
+) -> "Calibration":
+    """Set the habitat that held-out steps or fixes used against what the model predicts for them.
+
+    Each covariate gets an envelope that a true model stays wholly inside 95% of the time. Use that
+    leaves it points to a missing term, or to a curve where the model has a line.
+
+    Parameters
+    ----------
+    fit, by, folds, progress
+        As in `cross_validate`.
+    covariates
+        Layers or columns to check besides the model's own, such as those that it left out.
+    landscape
+        Where to find them, if not in the landscape that the model was fitted on. Without
+        `covariates`, all its layers are checked.
+    draws, seed
+        For the envelope.
+
+    References
+    ----------
+    Fieberg, Forester, Street, Johnson, ArchMiller and Matthiopoulos (2018), Ecography 41:737-752.
+    """
+    if not isinstance(draws, Integral) or not FEWEST_DRAWS <= draws <= MOST_DRAWS:
+        raise InputError(
+            f"draws is a whole number, {FEWEST_DRAWS} to {MOST_DRAWS:,}; got {draws!r}."
+        )
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise InputError(f"seed is a whole number, 0 or more; got {seed!r}.")
+    trial = Trial.of(fit, by, folds)
+    data = trial.problem.data
+    found = covariates_of(fit, data, covariates, landscape)
+    cut = {name: binned(variable, data) for name, variable in found.items()}
+    firsts = np.cumsum([0, *(len(each.bins) + 1 for each in cut.values())])
+    bins = np.column_stack([each.index for each in cut.values()]) + firsts[:-1].astype(np.int32)
+    counts, strays = _counted(trial, bins, firsts[-1], draws, seed, progress)
+
+    n, curves, tests = counts["used"][: firsts[1]].sum(), [], []
+    for (name, each), first in zip(cut.items(), firsts, strict=False):
+        own = slice(first, first + len(each.bins))
+        shares = counts[own].drop(columns="noise").reset_index(drop=True) / n
+        excess = (shares["used"] - shares["predicted"]).to_numpy()
+        reach, p = global_envelope(excess * n, strays[:, own], counts["noise"].to_numpy()[own])
+        shares["lower"] = (shares["predicted"] - reach / n).clip(lower=0)
+        shares["upper"] = (shares["predicted"] + reach / n).clip(upper=1)
+        shares["outside"] = abs(excess * n) > reach
+        curves.append(pd.concat([each.bins, shares], axis=1))
+        tests.append((name, name in fit.design.covariates, abs(excess).sum() / 2, p, p <= _LEVEL))
+    return Calibration(
+        trial.folds.by,
+        trial.folds.how,
+        fit.study.units[0],
+        round(n),
+        _dependent(fit),
+        pd.DataFrame(tests, columns=["covariate", "in_model", "misplaced", "p", "outside"]),
+        pd.concat(curves, keys=cut, names=["covariate"]).reset_index(0).reset_index(drop=True),
+        trial.dropped,
+        trial.notes,
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """Predicted and used habitat. `dropped` and `notes` say what could not be predicted."""
+
+    by: str
+    how: str
+    unit: str
+    n: int
+    dependent: bool
+    """Whether the envelope allows for autocorrelation."""
+    tests: pd.DataFrame
+    bins: pd.DataFrame
+    dropped: Dropped
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """A row for each covariate: `covariate in_model misplaced p outside`.
+
+        `misplaced` is the share of predicted use that would have to move to another bin to match
+        what was used. `outside` says that use leaves the envelope, which is when `p <= 0.05`.
+        """
+        return self.tests.copy()
+
+    def curves(self) -> pd.DataFrame:
+        """A row for each bin: `covariate label low high`, the shares `used predicted available`,
+        the envelope from `lower` to `upper`, and whether use is `outside` it."""
+        return self.bins.copy()
+
+    def plot(self) -> "Figure":
+        """For each covariate, what was available, predicted and used."""
+        from geossf.plots.held_out import used_habitat
+
+        return used_habitat(self.bins, self.tests)
+
+    def __repr__(self) -> str:
+        rows = [["Covariate", "in model", "misplaced", "p", "envelope"]]
+        for name, in_model, misplaced, p, outside in self.tests.itertuples(index=False):
+            verdict = "OUTSIDE" if outside else "inside"
+            rows.append([name, "yes" if in_model else "no", f"{misplaced:.1%}", p_text(p), verdict])
+        failed = self.tests["covariate"][self.tests["outside"]]
+        opening = f"Used-habitat calibration by {self.by}: {self.how} was predicted from the rest. "
+        opening += f"The {self.n:,} held-out {self.unit} " + (
+            f"leave the 95% envelope for {listing(failed)}: a term may be missing or of the wrong "
+            "shape, or selection may differ among animals or times."
+            if len(failed)
+            else "stay inside the 95% envelope for every covariate."
+        )
+        key = (
+            "Misplaced is the share of predicted use that is in the wrong bin. A true model leaves "
+            "each envelope 1 time in 20. "
+        ) + (
+            "The envelope allows for autocorrelation."
+            if self.dependent
+            else f"The envelope treats {self.unit} as independent."
+        )
+        lines = [paragraph(opening), "", *aligned(rows, "<<>><"), "", paragraph(key)]
+        return Text("\n".join(lines + noted(self.notes)))
+
+
+def _counted(
+    trial: Trial, bins: Ints, size: int, draws: int, seed: int | None, progress: Progress
+) -> tuple[pd.DataFrame, Floats]:
+    """Each bin's `used predicted available` count and its `noise`, and draws of used less predicted."""
+    fit, problem, rng = trial.fit, trial.problem, np.random.default_rng(seed)
+    choices = problem.data.choices
+    strays = Strays(_personal(fit, problem), len(trial.folds.labels), size, draws, rng)
+    used, predicted, available = np.zeros((3, len(bins)))
+    for prediction in trial.predictions(progress):
+        rows, even = prediction.rows, np.zeros(len(prediction.rows))
+        expected = _expected(prediction, _personal(fit, prediction.trained), prediction.eta)
+        used[rows] += prediction.choices.case
+        predicted[rows] += expected
+        available[rows] += _expected(prediction, np.zeros(len(prediction.X), bool), even)
+        for cell in _cells(prediction, expected, problem.likelihood.X, bins, _dependent(fit)):
+            strays.add(prediction.fold, cell)
+    total = strays.total()
+    if choices.method != "grid" and not choices.weight[choices.case].any():
+        # Available points that are a sample make the prediction itself uncertain.
+        total += rng.normal(size=total.shape) * np.sqrt(tally(bins, predicted**2, size))
+    amounts = {"used": used, "predicted": predicted, "available": available}
+    counts = {name: tally(bins, each, size) for name, each in amounts.items()}
+    return pd.DataFrame(counts | {"noise": strays.noise()}), total
+
+
+def _personal(fit: Fit, problem: Problem) -> Bools:
+    """The columns for which the model gives each animal a coefficient of its own."""
+    own = kernel_columns(problem.design) | (route_of(fit) == "two-stage")
+    own[[k for each in problem.random for k in each]] = True
+    return own
+
+
+def _dependent(fit: Fit) -> bool:
+    source = source_of(fit)
+    return source.cov == "time" or (autocorrelated(source.choices) and source.cov != "model")
+
+
+def _expected(prediction: Prediction, refit: Bools, eta: Floats) -> Floats:
+    choices = prediction.choices
+    shares = choices.weight * np.exp(np.where(choices.weight, prediction.refitted(refit, eta), 0))
+    return shares * choices.per_row(count(choices.case, choices.offsets))
+
+
+def _cells(
+    prediction: Prediction, expected: Floats, X: Floats, bins: Ints, dependent: bool
+) -> Iterator[Cell]:
+    choices = prediction.choices
+    bounds, times = animal_bounds(choices), choices.times() if dependent else None
+    strata, uses = (
+        np.searchsorted(choices.offsets, bounds),
+        np.cumsum([0, *count(choices.case, bounds)]),
+    )
+    for k in range(len(choices.animals)):
+        own = slice(bounds[k], bounds[k + 1])
+        rows, offsets = prediction.rows[own], choices.offsets[strata[k] : strata[k + 1] + 1]
+        when = None if times is None else times[uses[k] : uses[k + 1]]
+        yield Cell(
+            choices.case[own], offsets - bounds[k], expected[own], X[:, rows], bins[rows], when
+        )

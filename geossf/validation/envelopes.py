@@ -1,0 +1,121 @@
+"""How far held-out counts in bins would stray from their prediction, if the model were true.
+
+Each draw gives new counts, and new scores for the coefficients. One Newton step on those scores
+says how each fold's prediction would have moved with them, so no draw needs a fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geossf.models.estimation.covariance import stretches
+from geossf.models.estimation.solver import diagonals, invert
+from geossf.numerics.centring import count
+from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.numerics.shares import draw_uses
+
+
+class Cell(NamedTuple):
+    """The held-out rows of one animal in one fold."""
+
+    case: Bools
+    offsets: Ints
+    expected: Floats
+    """Each row's expected number of uses."""
+    X: Floats
+    bins: Ints
+    """For each row, a bin of each covariate. Bins are numbered through all covariates."""
+    times: np.ndarray | None
+    """Of the used rows, if neighbours in time resemble each other."""
+
+
+class Strays:
+    """Adds up the cells. The `own` columns were refitted in each, and the rest trained."""
+
+    def __init__(self, own: Bools, folds: int, bins: int, draws: int, rng: np.random.Generator):
+        self._own, self._rng, shared = own, rng, int((~own).sum())
+        self._counts = np.zeros((draws, bins))
+        self._scores = np.zeros((folds, draws, shared))
+        self._information = np.zeros((folds, shared, shared))
+        self._slopes = np.zeros((folds, shared, bins))
+        self._diagonal = np.zeros(shared)
+        self._variance = np.zeros(bins)
+
+    def add(self, fold: int, cell: Cell) -> None:
+        own, size = self._own, self._counts.shape[1]
+        terms = cell.X - _stratum_means(cell, cell.X).repeat(np.diff(cell.offsets), axis=1)
+        weighted = terms * cell.expected
+        information = weighted @ terms.T
+        slopes = np.array([tally(cell.bins, each, size) for each in weighted])
+        counts, scores = (
+            self._drawn(cell, terms) if cell.times is None else self._flipped(cell, terms)
+        )
+
+        self._variance += (counts**2).mean(axis=0)
+        of_own = information[np.ix_(own, own)]
+        inverse = invert(of_own, diagonals(of_own))[0]
+        lean = inverse @ information[np.ix_(own, ~own)]
+        self._counts += counts - scores[:, own] @ inverse @ slopes[own]
+        self._scores[fold] += scores[:, ~own] - scores[:, own] @ lean
+        self._slopes[fold] += slopes[~own] - lean.T @ slopes[own]
+        self._information[fold] += information[np.ix_(~own, ~own)]
+        self._information[fold] -= information[np.ix_(~own, own)] @ lean
+        self._diagonal += diagonals(information)[~own]
+
+    def total(self) -> Floats:
+        """For each draw and bin, the count less the prediction from the other folds' counts."""
+        training = self._information.sum(axis=0) - self._information
+        errors = (self._scores.sum(axis=0) - self._scores) @ invert(training, self._diagonal)[0]
+        return self._counts - np.einsum("fdk,fkb->db", errors, self._slopes, optimize=True)
+
+    def noise(self) -> Floats:
+        """The SD of each bin's count about a prediction that stays where it is."""
+        return np.sqrt(self._variance)
+
+    def _drawn(self, cell: Cell, terms: Floats) -> tuple[Floats, Floats]:
+        counts, scores = np.zeros_like(self._counts), np.zeros((len(self._counts), len(terms)))
+        rows = np.ascontiguousarray(terms.T)
+        draw_uses(cell.expected, cell.offsets, cell.bins, rows, self._rng, counts, scores)
+        return counts - tally(cell.bins, cell.expected, counts.shape[1]), scores
+
+    def _flipped(self, cell: Cell, terms: Floats) -> tuple[Floats, Floats]:
+        """The residuals of stretches of time, with random signs, which keeps their dependence."""
+        assert cell.times is not None
+        size, period = self._counts.shape[1], stretches(cell.times)
+        used, sizes = count(cell.case, cell.offsets), np.diff(cell.offsets)
+        counts, scores = [], []
+        for k in range(period.max() + 1):
+            inside = cell.case.copy()
+            inside[cell.case] = period == k
+            residual = inside - cell.expected * (count(inside, cell.offsets) / used).repeat(sizes)
+            counts.append(tally(cell.bins, residual, size))
+            scores.append(terms @ residual)
+        signs = self._rng.choice([-1.0, 1.0], (len(self._counts), len(counts)))
+        return signs @ np.array(counts), signs @ np.array(scores)
+
+
+def tally(bins: Ints, amounts: Floats, size: int) -> Floats:
+    """The sum of the rows' amounts in each bin."""
+    return np.sum([np.bincount(each, amounts, size) for each in bins.T], axis=0)
+
+
+def _stratum_means(cell: Cell, X: Floats) -> Floats:
+    starts = cell.offsets[:-1]
+    return np.add.reduceat(X * cell.expected, starts, axis=1) / count(cell.case, cell.offsets)
+
+
+def global_envelope(observed: Floats, strays: Floats, noise: Floats) -> tuple[Floats, float]:
+    """The half-width of a band that 95% of draws stay wholly inside, and a p-value.
+
+    The band is left somewhere exactly when p is 0.05 or less. It is no narrower than `noise`: where
+    a model fits a bin exactly, as it does its own classes, one Newton step leaves nothing to draw.
+    """
+    least = noise.clip(1)
+    scale = np.maximum(np.sqrt((strays**2).mean(axis=0)), least / 10)
+
+    def furthest(excess: Floats) -> Floats:
+        return np.where(abs(excess) > least, abs(excess) / scale, 0).max(axis=-1)
+
+    drawn = np.sort(furthest(strays))
+    p = (1 + (drawn >= furthest(observed)).sum()) / (len(drawn) + 1)
+    return np.maximum(scale * drawn[-((len(drawn) + 1) // 20)], least), float(p)

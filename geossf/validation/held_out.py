@@ -1,0 +1,169 @@
+"""Cross-validation: how well a model predicts animals or times that it has not seen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from geossf.dropped import Dropped
+from geossf.models.results.fit import Fit
+from geossf.numerics.compiled import Floats
+from geossf.numerics.shares import rank_spans
+from geossf.text import Text, aligned, number, paragraph
+from geossf.validation.predictions import Prediction, Progress, Trial, kernel_columns, noted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CLASSES = 10
+
+
+def cross_validate(
+    fit: Fit, *, by: str | None = None, folds: int | None = None, progress: Progress = None
+) -> "CrossValidation":
+    """Fit the model without each fold in turn, and score how it predicts that fold.
+
+    Scaling, knots, classes and coefficients all come from the training part. A step model is set
+    against movement alone; in both, each held-out animal's kernel is refitted with all else held
+    fixed. An RSF is set against even use of the domain. Nothing is random.
+
+    Parameters
+    ----------
+    fit
+        An iSSA, SSF or RSF that holds its data: pooled, mixed or two-stage.
+    by
+        "animal" holds out whole animals, and is the default with three or more (four, for a mixed
+        model). "time" holds out a contiguous part of every animal's track.
+    folds
+        5 by default, or the number of animals if that is less.
+    progress
+        Called with the fraction that is done.
+
+    References
+    ----------
+    Boyce, Vernier, Nielsen and Schmiegelow (2002), Ecological Modelling 157:281-300.
+    Fortin, Fortin, Beyer, Duchesne, Courant and Dancose (2009), Ecology 90:2480-2490.
+    """
+    trial = Trial.of(fit, by, folds)
+    correlation = "boyce" if fit.kind == "rsf" else "spearman"
+    rows, shares = [], []
+    for prediction in trial.predictions(progress):
+        model, baseline, spans = _scored(prediction)
+        shares.append(class_shares(spans))
+        rows.append(
+            {
+                "fold": prediction.fold + 1,
+                "held_out": trial.folds.labels[prediction.fold],
+                "n": len(model),
+                "log_score": model.mean(),
+                "baseline": baseline.mean(),
+                "skill": (model - baseline).mean(),
+                "rank": spans.mean(),
+                correlation: _spearman(shares[-1]),
+            }
+        )
+    return CrossValidation(
+        trial.folds.by,
+        trial.folds.how,
+        fit.study.units[0],
+        pd.DataFrame(rows),
+        np.array(shares),
+        trial.dropped,
+        trial.notes,
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """The scores of each fold. `dropped` and `notes` say what could not be scored."""
+
+    by: str
+    how: str
+    unit: str
+    scores: pd.DataFrame
+    shares: Floats
+    dropped: Dropped
+    notes: list[str]
+
+    @property
+    def skill(self) -> float:
+        """The mean gain in log score over all held-out steps or fixes. 0 is no skill."""
+        return float(np.average(self.scores["skill"], weights=self.scores["n"]))
+
+    def table(self) -> pd.DataFrame:
+        """A row for each fold: `fold held_out n log_score baseline skill rank`, and a correlation.
+
+        `log_score` and `baseline` are the mean log probability of what was used, and `skill` is
+        their difference. `rank` is the mean share of its stratum that a used step or fix outranks,
+        0.5 by chance. `spearman` (`boyce` for an RSF) correlates ten equal classes of rank with
+        how often each was used.
+        """
+        return self.scores.copy()
+
+    def spread(self) -> pd.DataFrame:
+        """The `mean sd min max` of each score over the folds."""
+        spread = self.scores.loc[:, "skill":].agg(["mean", "std", "min", "max"])
+        return spread.T.rename(columns={"std": "sd"})
+
+    def ranks(self) -> pd.DataFrame:
+        """`fold rank_class ratio`: use over what chance gives, in ten equal classes of rank."""
+        folds = self.scores["fold"].to_numpy()
+        classes = np.tile(np.arange(CLASSES) + 1, len(folds))
+        ratio = self.shares.ravel() * CLASSES
+        return pd.DataFrame({"fold": folds.repeat(CLASSES), "rank_class": classes, "ratio": ratio})
+
+    def plot(self) -> "Figure":
+        """Each fold's skill, and how often it used each class of rank."""
+        from geossf.plots.held_out import scores
+
+        return scores(self.scores, self.ranks(), self.skill, self.unit)
+
+    def __repr__(self) -> str:
+        table, spread, steps = self.scores, self.spread(), self.unit == "steps"
+        rival = "movement alone" if steps else "even use of the domain"
+        rows = [["Held out", self.unit, "skill", "rank", "Spearman" if steps else "Boyce"]]
+        for _, each in table.iterrows():
+            rows.append([each["held_out"], f"{each['n']:,}", *map(_decimals, each[spread.index])])
+        for label, name in (("mean of folds", "mean"), ("SD", "sd")):
+            rows.append([label, "", *map(_decimals, spread[name])])
+        opening = (
+            f"Cross-validation by {self.by}: {self.how} was predicted from the rest. The model "
+            f"beats {rival} in {(table['skill'] > 1e-9).sum()} of {len(table)} folds. Over all "
+            f"{table['n'].sum():,} held-out {self.unit}, it makes what was used "
+            f"{number(np.exp(self.skill), 3)} times as likely (skill {_decimals(self.skill)})."
+        )
+        key = (
+            f"Skill is the gain in log score a {'step' if steps else 'fix'}, 0 for none. Rank is "
+            f"the share of {'its options' if steps else 'the domain'} that it outranks, 0.5 by "
+            f"chance. {rows[0][-1]} is near 1 if use rises steadily with rank."
+        )
+        lines = [paragraph(opening), "", *aligned(rows, "<>>>>"), "", paragraph(key)]
+        return Text("\n".join(lines + noted(self.notes)))
+
+
+def _scored(prediction: Prediction) -> tuple[Floats, Floats, Floats]:
+    """Each used row's log score under the model and the baseline, and the span of its rank."""
+    choices, kernel = prediction.choices, kernel_columns(prediction.trained.design)
+    model = prediction.refitted(kernel, prediction.eta)
+    baseline = prediction.refitted(kernel, np.zeros_like(model))
+    # Options count by their chance under the baseline, which makes ranks uniform without skill.
+    share = choices.weight * np.exp(baseline)
+    spans = rank_spans(model - baseline, share, choices.case, choices.offsets)
+    return model[choices.case], baseline[choices.case], spans
+
+
+def class_shares(spans: Floats) -> Floats:
+    """The share of ranks in each of ten equal classes. A tied rank is spread over its span."""
+    low, high = spans.clip(1e-12, 1 - 1e-12)[:, :, None]
+    below = (np.linspace(0, 1, CLASSES + 1) - low) / np.maximum(high - low, 1e-13)
+    return np.diff(below.clip(0, 1).mean(axis=0))
+
+
+def _spearman(shares: Floats) -> float:
+    order = pd.Series(shares.round(9)).rank().to_numpy()
+    return float(np.corrcoef(order, np.arange(CLASSES))[0, 1]) if np.ptp(order) else np.nan
+
+
+def _decimals(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:z.3f}"

@@ -1,0 +1,212 @@
+"""What a model predicts for data that it was not fitted to, fold by fold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from geossf.availability.choices import Choices
+from geossf.availability.controls import FEWEST_STEPS
+from geossf.dropped import Dropped, log, quietly
+from geossf.errors import FitError, InputError
+from geossf.models.estimation.covariance import FEWEST_ANIMALS
+from geossf.models.estimation.estimates import Estimates, estimate
+from geossf.models.estimation.likelihood import Likelihood
+from geossf.models.estimation.solver import Sharing, maximise
+from geossf.models.fitting import problem_of, source_of
+from geossf.models.preparation.covariates import gather
+from geossf.models.preparation.problem import Problem, prepare
+from geossf.models.results.fit import Fit
+from geossf.models.results.prediction import PROBABILITIES
+from geossf.models.terms.design import MOVEMENT, Design
+from geossf.models.terms.expressions import names_in
+from geossf.numerics.centring import count
+from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.numerics.shares import log_shares
+from geossf.text import paragraph
+from geossf.validation.folds import Folds, split
+
+Progress = Callable[[float], object] | None
+_ROW = "row_of_the_fit_"
+
+
+class Prediction(NamedTuple):
+    """A fold's held-out rows, and what the rest of the data make of them."""
+
+    fold: int
+    choices: Choices
+    X: Floats
+    """The columns of `trained.design`."""
+    eta: Floats
+    """The linear predictor of the training part."""
+    trained: Problem
+
+    @property
+    def rows(self) -> Ints:
+        """The rows' positions in the choices of the whole fit."""
+        return self.choices.rows[_ROW]
+
+    def refitted(self, columns: Bools, eta: Floats) -> Floats:
+        """`eta` with these columns fitted anew to each animal, and everything else held fixed.
+
+        The result is normalised: in each stratum, `sum(weight * exp(eta))` is 1.
+        """
+        choices, weight = self.choices, np.asarray(self.choices.weight, float)
+        eta = log_shares(eta, weight, choices.offsets)
+        if not columns.any():
+            return eta
+        shares = (weight * np.exp(np.where(weight > 0, eta, 0))).astype(np.float32)
+        arrays = choices.case, shares, choices.offsets, choices.animal
+        likelihood = Likelihood.of(self.X[columns], *arrays)[0]
+        animals, size = len(choices.animals), len(likelihood.X)
+        own, free = np.ones(size, bool), np.ones(animals, bool)
+        alone = Sharing(own, np.arange(animals), free, np.zeros((animals, size)))
+        change = _linear(maximise(likelihood, alone).coefficients, self.X[columns], choices)
+        return log_shares(eta + change, weight, choices.offsets)
+
+
+@dataclass
+class Trial:
+    """A fit, the folds of its data, and an account of what could not be predicted."""
+
+    fit: Fit
+    problem: Problem
+    folds: Folds
+    dropped: Dropped = field(default_factory=Dropped)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, fit: Fit, by: str | None, folds: int | None) -> Self:
+        if require_fit(fit).kind in PROBABILITIES:
+            raise InputError(
+                "Held-out checks are for an RSF or a step model, not an RSPF. To check how its "
+                "terms rank places, fit them with fit_rsf."
+            )
+        problem = problem_of(fit)
+        fewest = {"pooled": 1, "two-stage": 2, "mixed": FEWEST_ANIMALS}[route_of(fit)]
+        return cls(fit, problem, split(problem, by, folds, fewest))
+
+    def predictions(self, progress: Progress = None) -> Iterator[Prediction]:
+        """Each fold that can be predicted. The others are noted, and two must be left."""
+        sampled, labels, done = _with_variables(self.problem), self.folds.labels, 0
+        for fold, label in enumerate(labels):
+            try:
+                with quietly():
+                    prediction = self._predict(fold, sampled)
+            except (FitError, InputError) as error:
+                self.notes.append(f"Fold {fold + 1} ({label}) is left out. {error}")
+            else:
+                done += 1
+                yield prediction
+            if progress:
+                progress((fold + 1) / len(labels))
+        if done < 2:
+            raise FitError(
+                f"Only {done} of the {len(labels)} folds can be predicted from the others. "
+                f"{self.notes[0]} Try another `by`, other `folds` or a simpler model."
+            )
+        self.notes += [f"Left out {n:,} {why}." for why, n in self.dropped.items()]
+        for note in self.notes:
+            log.warning(note)
+
+    def _predict(self, fold: int, sampled: Choices) -> Prediction:
+        held = np.zeros(len(sampled.case), bool)
+        held[sampled.case] = self.folds.of_used == fold
+        training = sampled.take(sampled.surviving(np.ones_like(held), held, "", Dropped()))
+        trained = prepare(self.problem.formula, training, None, source_of(self.fit).families)
+        estimates = _estimate(trained, route_of(self.fit))
+
+        choices = sampled.take(self.problem.data.without(sampled.case & ~held).keep)
+        if not len(choices.case):
+            raise FitError("It is empty, since too many times are equal.")
+        X = trained.design.matrix(gather(trained.design.covariates, choices, None))
+        eta = _linear(_coefficients(choices.animals, trained.animals, estimates), X, choices)
+        keep = self._predictable(choices, np.isfinite(eta), kernel_columns(trained.design).any())
+        if not keep.all():
+            choices, X, eta = choices.take(keep), np.ascontiguousarray(X[:, keep]), eta[keep]
+        return Prediction(fold, choices, X, eta, trained)
+
+    def _predictable(self, choices: Choices, known: Bools, has_kernel: bool) -> Bools:
+        lost = Dropped()
+        why = "in a class for which the training part has no estimate"
+        keep = choices.surviving(np.ones_like(known), ~known, why, lost)
+        if has_kernel:
+            steps = np.bincount(choices.animal, count(choices.case & keep, choices.offsets))
+            few = choices.per_row((steps < FEWEST_STEPS)[choices.animal])
+            why = f"of an animal with under {FEWEST_STEPS} in the fold, too few for a kernel"
+            keep = choices.surviving(keep, few, why, lost)
+        if not keep.any():
+            raise FitError(f"It has only {' and '.join(lost)}.")
+        for why, n in lost.items():
+            self.dropped.add(why, n)
+        return keep
+
+
+def require_fit(fit: Any) -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(f"The first argument is one fitted model; got a {type(fit).__name__}.")
+    return fit
+
+
+def route_of(fit: Fit) -> str:
+    variation = fit.estimates.variation
+    return "pooled" if variation is None else variation.route
+
+
+def kernel_columns(design: Design) -> Bools:
+    """The columns that depend on nothing but a step's length and turn."""
+    return np.array([set(names_in(tree)) <= set(MOVEMENT) for tree in design.trees])
+
+
+def noted(notes: list[str]) -> list[str]:
+    """The lines that end a check's text."""
+    return ["", *(paragraph(note, "- ") for note in notes)] if notes else []
+
+
+def _with_variables(problem: Problem) -> Choices:
+    """The choices with the model's variables as their columns, so no layer is sampled again."""
+    choices = problem.data.choices
+    rows = {name: choices.rows[name] for name in ("case_", "weight_") if name in choices.rows}
+    if choices.method == "table" and "crs_" in choices.rows:  # it says that points stand for areas
+        rows["crs_"] = choices.rows["crs_"]
+    rows[_ROW] = np.arange(len(choices.case))
+    for name, (values, categories, per_stratum) in problem.data.variables.items():
+        rows[name] = choices.per_row(values) if per_stratum else values
+        if categories is not None:
+            codes = np.nan_to_num(rows[name], nan=-1).astype(int)
+            rows[name] = pd.Categorical.from_codes(codes, pd.Index(categories))
+    strata, observed = choices.strata.filter(["id_", "t1_"]), choices.observed.filter(["t_"])
+    return replace(choices, strata=strata, rows=rows, observed=observed, crs=None)
+
+
+def _estimate(problem: Problem, route: str) -> Estimates:
+    if route == "pooled":
+        return estimate(problem, "model")
+    from geossf.models.population import mixed, two_stage  # brings in scipy.optimize
+
+    if route == "mixed":
+        return mixed.estimate_mixed(problem, None)
+    return two_stage.estimate_two_stage(problem)
+
+
+def _coefficients(animals: list[str], seen: list[str], estimates: Estimates) -> Floats:
+    """Each animal's own coefficients if training gave it a full set, or else the population's."""
+    pairs = zip(seen, estimates.by_animal, strict=True)
+    own = {name: row for name, row in pairs if np.isfinite(row).all()}
+    coefficients = np.array([own.get(name, estimates.params) for name in animals])
+    if not np.isfinite(coefficients).all():
+        raise FitError("The other animals are too few to estimate every term.")
+    return coefficients
+
+
+def _linear(coefficients: Floats, X: Floats, choices: Choices) -> Floats:
+    """The linear predictor, from a row of coefficients for each animal."""
+    bounds = animal_bounds(choices)
+    return np.concatenate([b @ X[:, bounds[k] : bounds[k + 1]] for k, b in enumerate(coefficients)])
+
+
+def animal_bounds(choices: Choices) -> Ints:
+    """Animal `k` has the rows `bounds[k]:bounds[k + 1]`."""
+    return choices.offsets[np.searchsorted(choices.animal, np.arange(len(choices.animals) + 1))]
