@@ -10,7 +10,7 @@ Random numbers are hashes of the track, the step and a count, so threads change 
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -59,7 +59,7 @@ class Walkers(NamedTuple):
 
 
 @inlined
-def _hash(key: int, count: int) -> int:
+def _hash(key: int, count: int) -> Any:
     """SplitMix64."""
     z = uint64(key) + uint64(count) * _GOLDEN
     z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)

@@ -24,6 +24,8 @@ def kernel(parts: Any) -> Figure:
             _shares(each, parts[name] / parts[name].max(), title, "relative to the best cell", 1)
         else:
             _shares(each, 100 * parts[name], title, "% of steps")
+    for each in axes[1:]:
+        each.set(ylabel="", yticklabels=[])
     return figure
 
 
@@ -73,6 +75,7 @@ def envelopes(curves: pd.DataFrame, p_values: pd.Series) -> Figure:
             )
             axes.tick_params("x", labelrotation=45 * (len(x) > 4))
             axes.use_sticky_edges = False
+            axes.set_xlim(-1, len(x))
         else:
             axes.fill_between(x, curve["lower"], curve["upper"], color=MUTED, alpha=0.3, lw=0)
         axes.plot(x, curve["simulated"], "_" if labelled else "-", color=MUTED, label="simulated")

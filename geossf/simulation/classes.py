@@ -7,24 +7,26 @@ from geossf.errors import InputError, listing
 from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
 from geossf.models.terms.expressions import class_label
+from geossf.numerics.compiled import Floats
 from geossf.simulation.packing import as_times
 from geossf.simulation.setting import Setting
 
 _MOST_CELLS = 4_000_000
+_OPEN_REACH = 50_000.0  # metres around the start that are searched, where there is no edge
 
 
-def check_classes(setting: Setting, seconds: float) -> None:
+def check_classes(setting: Setting, start: Floats) -> None:
     """Refuse a class that another landscape brings, as it would quietly act as a wall."""
-    model, own = setting.model, setting.model.landscape or {}
+    model, own = setting.model, setting.model.landscape
     separated = {term.partition("[")[2].partition("]")[0] for term in model.study.separated}
     for name, known in _known_classes(setting).items():
         layer = setting.layers[name]
         if layer.categories and {*layer.categories} <= known:
             continue
-        unknown = _present(setting, layer, seconds) - known
+        unknown = _present(setting, layer, start) - known
         new = unknown - separated
-        if new and name in own:
-            new -= new if own[name] is layer else _present(setting, own[name], seconds)
+        if new and own is not None and name in own:
+            new -= new if own[name] is layer else _present(setting, own[name], start)
         if new:
             raise InputError(
                 f"The layer '{name}' has the class {listing(sorted(new))}, for which the model has "
@@ -52,12 +54,13 @@ def _known_classes(setting: Setting) -> dict[str, set[str]]:
     return known
 
 
-def _present(setting: Setting, layer: Layer, seconds: float) -> set[str]:
+def _present(setting: Setting, layer: Layer, start: Floats) -> set[str]:
     if layer.categories and not layer.grid:
         return {*layer.categories}
-    grid = setting.grid(setting.bounds, _MOST_CELLS)
+    around = np.append(start[:2] - _OPEN_REACH, start[:2] + _OPEN_REACH)
+    grid = setting.grid(setting.bounds if setting.extent else around, _MOST_CELLS)
     rows, columns = np.indices((grid.height, grid.width)).reshape(2, -1) + 0.5
-    times = np.broadcast_to(as_times(seconds), len(rows))
+    times = np.broadcast_to(as_times(start[3]), len(rows))
     codes = np.unique(layer.at(Points(*grid.coordinates(columns, rows), grid.crs, times)))
     codes = codes[~np.isnan(codes)]
     return {layer.categories[int(k)] if layer.categories else class_label(k) for k in codes}

@@ -16,7 +16,7 @@ GROUPS = 16
 
 def habitat_at(layers: Mapping[str, Layer], points: Points) -> dict[str, Floats]:
     """Each layer's value at points or, as `cover[forest]`, whether they are in each class."""
-    found = {}
+    found: dict[str, Floats] = {}
     for name, layer in layers.items():
         if "at" in layer.statistics:
             with naming(name):
@@ -50,7 +50,7 @@ class Counts:
 
     def means(self) -> dict[str, Floats]:
         """Each measure's mean in each group."""
-        means = {}
+        means: dict[str, Floats] = {}
         for name, sums in self.moments.items():
             count, total = (np.bincount(self.group, each) for each in sums[:2].sum(axis=1))
             means[name] = self._origins[name] + total / np.where(count, count, np.nan)

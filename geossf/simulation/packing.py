@@ -13,16 +13,18 @@ from pyproj import CRS
 from geossf.errors import InputError
 from geossf.landscape.clock import DUSK, SUNSET, TIME_TERMS, time_terms
 from geossf.landscape.dates import matched
+from geossf.landscape.grid import Grid
 from geossf.landscape.gridded import Gridded
 from geossf.landscape.layer import LINE_STATISTICS
 from geossf.landscape.places import Points
 from geossf.landscape.reprojection import metres_per_unit
 from geossf.landscape.series import Series
+from geossf.landscape.tiles import WHOLE_CELLS, Window
 from geossf.landscape.vectors import Crossings, Distance, Polygons
 from geossf.numerics.compiled import Floats
 from geossf.numerics.polynomial import TERMS
 from geossf.numerics.readings import DAYS, READING, Kind, World
-from geossf.simulation.setting import Setting
+from geossf.simulation.setting import Setting, regridded
 from geossf.simulation.sources import Source
 from geossf.tracks.projection import LONLAT
 
@@ -43,13 +45,14 @@ class Packed:
 
     def __init__(self, setting: Setting, starts: Floats, period: Floats) -> None:
         self._crs, self._period = setting.crs, period
-        self._starts = Points(*starts.T, setting.crs)
+        self._domain = setting.bounds
+        self._starts = Points(starts[:, 0], starts[:, 1], setting.crs)
         box = np.array([starts.min(axis=0) - _OPEN_REACH, starts.max(axis=0) + _OPEN_REACH])
         box = np.reshape(setting.extent.bounds, (2, 2)) if setting.extent else box
         self._region = np.append(box.mean(axis=0), np.ptp(box, axis=0) / 2)
         self._numbers: list[Floats] = [np.empty(0)]
         self._held: dict[int, tuple[int, int]] = {}
-        self._trees = [(np.empty((0, 4)), np.empty((0, 6)))]
+        self._trees: list[tuple[Floats, Floats]] = [(np.empty((0, 4)), np.empty((0, 6)))]
         self._dated: list[tuple[str, Series, int]] = []
 
         sources = setting.sources
@@ -108,7 +111,8 @@ class Packed:
         return None
 
     def _pack_cells(self, it: Any, source: Source, layer: Gridded | Series) -> CRS | None:
-        grid, labels = layer.grid, layer.categories or ()
+        window, labels = self._window(layer.grid), layer.categories or ()
+        grid = regridded(layer.grid, window.shape, corner=(window.left, window.top))
         if source.share_of is not None and source.share_of not in labels:
             return None
         if id(layer) not in self._held:
@@ -117,9 +121,11 @@ class Packed:
                 first, last = _slice_at(source.name, layer, self._period)
                 stack = [layer.slice(k) for k in range(int(first), int(np.ceil(last)) + 1)]
             size = sum(map(np.size, self._numbers)) + len(stack) * grid.height * grid.width
-            if size > MOST_CELLS or any(each.grid.key != grid.key for each in stack):
+            if size > MOST_CELLS or any(each.grid.key != layer.grid.key for each in stack):
                 return None
-            cells = [each.tiles.read([each.tiles.whole])[0] for each in stack]
+            # The cache of tiles has no room for a large window.
+            readers = [each.tiles if size <= WHOLE_CELLS else each.tiles.cells for each in stack]
+            cells = [values for reader in readers for values in reader.read([window])]
             self._held[id(layer)] = self._hold(cells), len(self._dated) if layer.dated else -1
             if isinstance(layer, Series):
                 self._dated.append((source.name, layer, int(first)))
@@ -132,6 +138,18 @@ class Packed:
             method = layer.method if isinstance(layer, Gridded) else layer.reading.method
             it["kind"] = Kind[method.upper()]
         return grid.crs
+
+    def _window(self, grid: Grid) -> Window:
+        """The cells around the domain, if there is one."""
+        whole = Window(0, grid.height, 0, grid.width)
+        if self._domain is None:
+            return whole
+        x, y = np.meshgrid(*np.linspace(self._domain[:2], self._domain[2:], 200).T)
+        at = grid.locate(Points(x.ravel(), y.ravel(), self._crs))
+        if np.isnan(at).any():  # the domain runs off the raster
+            return whole
+        (left, top), (right, bottom) = np.array([at.min(1), at.max(1)], int).tolist()
+        return Window(top, bottom, left, right).grown(3, 3, grid)
 
     def _warp(self, it: Any, crs: CRS) -> bool:
         """Give a reading the polynomials that lead to its CRS, if they are close enough."""

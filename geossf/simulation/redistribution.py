@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from affine import Affine
 
 from geossf.errors import InputError
 from geossf.landscape.grid import Grid
@@ -24,7 +23,7 @@ from geossf.simulation.proposals import (
     longest,
     movement_columns,
 )
-from geossf.simulation.setting import Setting, is_movement
+from geossf.simulation.setting import Setting, is_movement, regridded
 from geossf.simulation.starts import make_starts, read_places
 
 if TYPE_CHECKING:
@@ -85,8 +84,9 @@ def redistribution_kernel(
     if len(read_places(setting, start)) != 1:
         raise InputError("A redistribution kernel has one start. For several, use utilization.")
     herd = make_herd(setting, chosen(model, animal))
-    ((x, y, facing, seconds),) = make_starts(setting, herd.animal[:1], start, time, heading, None)
-    check_classes(setting, seconds)
+    (state,) = make_starts(setting, herd.animal[:1], start, time, heading, None)
+    check_classes(setting, state)
+    x, y, facing, seconds = state
     origin = Points(np.array([x]), np.array([y]), setting.crs, as_times([seconds]))
     here = setting.sample(origin, origin, 0)
     reach = max(_reach(setting, here, *each) for each in zip(*herd, strict=True))
@@ -185,7 +185,7 @@ def _nodes(grid: Grid, x: float, y: float) -> Iterator[tuple[Floats, Floats, Flo
     yield lengths, directions, np.log(spans * (1 - far_share(lengths)))
 
     split = int(np.clip(np.sqrt(_NODES / (grid.height * grid.width)), 1, 40))
-    fine = Grid(grid.crs, grid.transform * Affine.scale(1 / split), 1, 1)
+    fine = regridded(grid, (1, 1), 1 / split)
     count = grid.height * grid.width * split**2
     for first in range(0, count, _AT_ONCE):
         rows, columns = np.divmod(

@@ -15,6 +15,7 @@ from geossf.landscape.landscape import Landscape
 from geossf.landscape.layer import Layer
 from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points
+from geossf.landscape.reprojection import metres_per_unit
 from geossf.landscape.vectors import Distance, Polygons
 from geossf.models.results.fit import Fit
 from geossf.models.results.movement import part_loadings
@@ -26,6 +27,8 @@ from geossf.simulation.sources import Source, defined, find_sources, looking_ahe
 from geossf.tracks.durations import SECOND, microseconds, spelled
 from geossf.tracks.projection import as_crs, metric_crs
 
+_WIDEST = 3e6  # metres
+
 
 class Setting:
     """The log density of a step's length and turn is `trees` times an animal's coefficients.
@@ -35,7 +38,12 @@ class Setting:
     """
 
     def __init__(
-        self, model: Fit, landscape: Any = None, exclude: Any = None, values: Any = None
+        self,
+        model: Fit,
+        landscape: Any = None,
+        exclude: Any = None,
+        values: Any = None,
+        domain: Any = None,
     ) -> None:
         _require_movement(model)
         self.model, design = model, model.design
@@ -58,8 +66,10 @@ class Setting:
             self._guard(Source("exclude", layer, "end", mask=True), lambda value: value)
         self.crs = as_crs(model.study.crs) if model.study.crs else ground_crs(self.land)
         self.bounds: Floats | None = None
+        if domain is not None:
+            self._confine(domain)
 
-    def confine(self, area: Any) -> None:
+    def _confine(self, area: Any) -> None:
         """Keep animals inside polygons."""
         layer = Landscape({"domain": area})["domain"]
         if not isinstance(layer, Distance | Polygons) or (layer.features.dimensions < 2).any():
@@ -67,16 +77,14 @@ class Setting:
         inside = Polygons(layer.features, None, None, None, None)
         self._guard(Source("domain", inside, "end"), lambda value: ("sub", value, ("const", 1.0)))
         shapes = layer.features.frame.geometry
-        self.bounds = shapes.segmentize(shapes.length.max() / 200).to_crs(self.crs).total_bounds
-
-    @property
-    def has_edge(self) -> bool:
-        return self.bounds is not None or any(layer.grid for layer in self.layers.values())
+        piece = np.ptp(shapes.total_bounds.reshape(2, 2), axis=0).max() / 200
+        self.bounds = shapes.segmentize(piece).to_crs(self.crs).total_bounds
 
     @cached_property
     def extent(self) -> Grid | None:
         """The finest grid of the layers, over all that can be entered; None if there is no edge."""
-        return self.grid(self.bounds) if self.has_edge else None
+        local = [_is_local(layer.grid) for layer in self.layers.values() if layer.grid]
+        return self.grid(self.bounds) if self.bounds is not None or any(local) else None
 
     def grid(self, bounds: Any, most_cells: float = np.inf, cell: float | None = None) -> Grid:
         """The layers' grid within bounds, in cells of a given size or as fine as is allowed."""
@@ -89,7 +97,7 @@ class Setting:
         if cell is None:
             times[:] = max(np.ceil(np.sqrt(grid.width * grid.height / most_cells)), 1)
         width, height = np.ceil([grid.width, grid.height] / times - 1e-9).astype(int).tolist()
-        return Grid(self.crs, grid.transform * Affine.scale(*times), height, width)
+        return regridded(grid, (height, width), times)
 
     @property
     def dated(self) -> list[str]:
@@ -153,13 +161,24 @@ class Setting:
         self.guards.append(guard(("var", name)))
 
 
+def regridded(grid: Grid, shape: Any, times: Any = 1, corner: Any = (0, 0)) -> Grid:
+    """A grid of cells that are `times` as wide and high, from a column and row of another."""
+    a, b, _, d, e, _ = tuple(grid.transform)[:6]
+    (across, down), (x, y) = np.broadcast_to(times, 2), grid.coordinates(*corner)
+    return Grid(grid.crs, Affine(a * across, b * down, x, d * across, e * down, y), *shape)
+
+
 def ground_crs(land: Landscape | None) -> CRS:
     """A CRS in ground metres for a model that has none: that of the landscape, if it will do."""
     from geossf.landscape.maps import common_grid  # brings in xarray
 
     if not land:
         raise InputError("The model has no CRS. Pass landscape=, which gives it one.")
-    grid = common_grid(land)
+    if not _is_local(grid := common_grid(land)):
+        raise InputError(
+            f"The landscape spans over {_WIDEST / 1000:,.0f} km, too far for one CRS in metres. "
+            "Crop a layer to the study area."
+        )
     return metric_crs(shapely.get_coordinates(shapely.box(*grid.bounds)), grid.crs)
 
 
@@ -168,6 +187,13 @@ def is_movement(tree: Tree, setting: Setting) -> bool:
     names, covariates = names_in(tree), setting.model.design.covariates
     habitat = [n for n in names if n not in MOVEMENT and covariates[n].varies]
     return bool({*names} & {*MOVEMENT}) and not habitat
+
+
+def _is_local(grid: Grid) -> bool:
+    """Whether a grid has an outline in a local CRS, as that of a continent has not."""
+    return (
+        np.ptp(np.reshape(grid.bounds, (2, 2)), axis=0).max() * metres_per_unit(grid.crs) < _WIDEST
+    )
 
 
 def _require_movement(model: Any) -> None:

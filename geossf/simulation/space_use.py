@@ -71,8 +71,8 @@ def space_use(
     model, start, animal, landscape, exclude, values, every, uncertainty, seed, progress
         As in `simulate`. Several animals count equally.
     """
-    setting, rng = Setting(model, landscape, exclude, values), np.random.default_rng(seed)
-    interval, grid = setting.every(every), _map_grid(setting, domain, cell)
+    setting, rng = Setting(model, landscape, exclude, values, domain), np.random.default_rng(seed)
+    interval, grid = setting.every(every), _map_grid(setting, cell)
     options = {"new": is_new(model, animal), "uncertain": uncertainty}
     if n_tracks is not None:
         whole_number(n_tracks, "n_tracks", MOST_TRACKS)
@@ -84,7 +84,7 @@ def space_use(
         _require_feasible(size, n_steps)
         herd = make_herd(setting, np.resize(cycle, size), rng, **options)
         starts = make_starts(setting, herd.animal, start, time, None, rng)
-        check_classes(setting, starts[0, 3])
+        check_classes(setting, starts[0])
         walk = Walk(setting, starts, interval, n_steps, size * n_steps)
         counts = Counts(grid, np.arange(size) // len(cycle) % GROUPS)
         _count(walk, walk.walkers(herd, starts, rng), 0, n_steps, counts, 0, progress)
@@ -101,10 +101,10 @@ def space_use(
         _require_feasible(size, whole_number(n_steps, "n_steps", MOST_STEPS, 4))
     herd = make_herd(setting, np.resize(cycle, kinds), rng, **options).take(np.arange(size) % kinds)
     seconds = read_time(time, setting.dated)
-    check_classes(setting, seconds)
     starts = np.hstack(
         [anywhere(setting, size, seconds, rng), np.tile([np.nan, seconds], (size, 1))]
     )
+    check_classes(setting, starts[0])
     walk = Walk(setting, starts, interval, None, size * (n_steps or USUAL_STEPS))
     group = np.arange(size) % (kinds if drawn else size) % GROUPS
     result = _long_run(walk, walk.walkers(herd, starts, rng), grid, group, kinds, n_steps, progress)
@@ -177,12 +177,10 @@ def _count(
             progress(taken / n_steps)
 
 
-def _map_grid(setting: Setting, domain: Any, cell: float | None) -> Grid:
-    if domain is not None:
-        setting.confine(domain)
+def _map_grid(setting: Setting, cell: float | None) -> Grid:
     if setting.extent is None:
         raise InputError(
-            "No layer of the model has an edge, so animals could wander off any map. Pass "
+            "No layer of the model has an edge nearby, so animals could wander off any map. Pass "
             "domain=, the polygons that they stay in."
         )
     grid = setting.grid(setting.bounds, USUAL_CELLS, cell)

@@ -73,7 +73,10 @@ def make_starts(
     """
     starts, first = np.empty((len(animal), 4)), None
     if (steps := observed_steps(setting.model)) is not None:
-        first = steps.groupby("id_", observed=True).head(1).set_index("id_")
+        # A fix that both ends a used step and starts one has every covariate.
+        after_a_gap = (steps["x1_"] != steps["x2_"].shift()).to_numpy()
+        first = steps.iloc[np.argsort(after_a_gap, kind="stable")].drop_duplicates("id_")
+        first = first.set_index("id_")
         first = first.loc[list(setting.model.kernels)].iloc[animal]
     try:
         starts[:, 2] = np.nan if heading is None else float(heading)
@@ -119,7 +122,7 @@ def anywhere(setting: Setting, size: int, seconds: float, rng: Any) -> Floats:
     found = np.empty((0, 2))
     for _ in range(100):
         xy = rng.uniform(*np.reshape(setting.extent.bounds, (2, 2)), (max(size, 10_000), 2))
-        points = Points(*xy.T, setting.crs, as_times(np.full(len(xy), seconds)))
+        points = Points(xy[:, 0], xy[:, 1], setting.crs, as_times(np.full(len(xy), seconds)))
         found = np.vstack([found, xy[setting.habitable(points)]])
         if len(found) >= size:
             return found[:size]

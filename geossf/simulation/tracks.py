@@ -33,6 +33,7 @@ def simulate(
     time: Any = None,
     animal: Any = None,
     landscape: Any = None,
+    domain: Any = None,
     exclude: Any = None,
     values: Any = None,
     every: Any = None,
@@ -54,7 +55,7 @@ def simulate(
     start
         `(x, y)` in the model's CRS, a list of such pairs, or a GeoDataFrame of points. Tracks
         take them in turn. Fixes whose `id_` are the model's animals start those animals, at their
-        `t_`. By default a track starts where its animal did or, for a loaded or stated model, at
+        `t_`. By default a track starts where and when its animal's data do or, for a loaded or stated model, at
         a random place on the map.
     heading
         The direction of the step before the first, in radians counter-clockwise from east.
@@ -65,6 +66,8 @@ def simulate(
         track's slopes from the population of a mixed or two-stage model.
     landscape
         Another landscape, such as `land.replace(forest=cleared)`.
+    domain
+        Polygons that animals do not leave. By default the edge is that of the rasters.
     exclude
         Where no step can end, besides what the fit excluded. As in `control_steps`.
     values
@@ -84,7 +87,7 @@ def simulate(
         Fixes: `id_` (the track), `t_`, `animal_` (whose kernel it has) and `geometry`. Each track
         has `n_steps + 1`, of which the first is its start.
     """
-    setting, rng = Setting(model, landscape, exclude, values), np.random.default_rng(seed)
+    setting, rng = Setting(model, landscape, exclude, values, domain), np.random.default_rng(seed)
     interval = setting.every(every)
     n_steps = whole_number(n_steps, "n_steps", MOST_FIXES - 1)
     cycle = animals_in_turn(setting, animal, start)
@@ -97,7 +100,7 @@ def simulate(
     who = np.resize(cycle, n_tracks)
     herd = make_herd(setting, who, rng, new=is_new(model, animal), uncertain=uncertainty)
     starts = make_starts(setting, who, start, time, heading, rng)
-    check_classes(setting, starts[0, 3])
+    check_classes(setting, starts[0])
     walk = Walk(setting, starts, interval, n_steps, n_tracks * n_steps)
     paths = walk.paths(walk.walkers(herd, starts, rng), n_steps, progress)
     log.info("Steps took %.0f candidates each, for an error of %.1g.", walk.candidates, walk.error)

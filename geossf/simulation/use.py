@@ -14,6 +14,7 @@ from geossf.landscape.grid import Grid
 from geossf.models.results.intervals import half_width
 from geossf.numerics.compiled import Floats
 from geossf.simulation.counts import GROUPS, Counts
+from geossf.simulation.setting import regridded
 from geossf.text import aligned, number
 from geossf.tracks.projection import crs_of
 
@@ -81,7 +82,7 @@ class SpaceUse:
                 merged = np.add.reduceat(merged, np.arange(0, grid.width, side), axis=1)
                 if level == 1 or cutoff(merged, merged, level) >= _FEWEST_FIXES:
                     break
-            coarse = Grid(grid.crs, grid.transform * grid.transform.scale(side), *merged.shape)
+            coarse = regridded(grid, merged.shape, side)
             shapes.append(isopleth(_map(coarse, merged, "use"), level) & shapely.box(*grid.bounds))
         columns = {"level": levels, "area": shapely.area(shapes)}
         return gpd.GeoDataFrame(columns, geometry=shapes, crs=grid.crs)

@@ -1,12 +1,14 @@
 """Running the compiled walk, and holding its error below a stated limit."""
 
 import ctypes
+import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from geossf.errors import InputError
+from geossf.dropped import log
+from geossf.errors import InputError, listing
 from geossf.landscape.places import Points
 from geossf.models.terms.design import MOVEMENT
 from geossf.models.terms.program import Program
@@ -57,8 +59,14 @@ class Walk:
 
         self._proposals: dict[int, Floats] = {}
         self._least = int(np.clip(SMALL_JOB // planned, 1, 64))
-        if (readings["kind"] == Kind.ASK).any():
+        if asked := np.array(self.packed.names)[readings["kind"] == Kind.ASK].tolist():
             self._least = 1
+            log.log(
+                logging.WARNING if planned > 10_000 else logging.INFO,
+                "Simulation is about 100 times slower with %s, which cannot be held as arrays. "
+                "For a very large raster, a smaller domain= cures that.",
+                listing(dict.fromkeys(setting.sources[name].name for name in asked)),
+            )
         self._effort, self._totals = self._least, np.zeros(4)
 
     @property

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from geossf.availability.domains.hull import _hull
 from geossf.dropped import Dropped
 from geossf.errors import InputError
 from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
 from geossf.models.results.fit import Fit
 from geossf.numerics.compiled import Floats, Ints
+from geossf.simulation.classes import check_classes
 from geossf.simulation.counts import habitat_at
 from geossf.simulation.herd import chosen, make_herd
 from geossf.simulation.packing import as_times
@@ -44,7 +46,7 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SimulationCheck:
-    """`curves` has each check's `observed` and `simulated` (median) values, and its 95% envelope."""
+    """`curves` has each check's `observed` and median `simulated` values, and their envelope."""
 
     curves: pd.DataFrame
     p_values: pd.Series
@@ -110,6 +112,8 @@ def check_simulation(
     who = chosen(fit, names) if len(fit.kernels) > 1 else np.zeros(len(names), int)
     x1, y1, x2, y2, sl, ta = table[["x1_", "y1_", "x2_", "y2_", "sl_", "ta_"]].to_numpy(float).T
     starts = np.column_stack([x1, y1, np.arctan2(y2 - y1, x2 - x1) - ta, seconds])[firsts]
+
+    check_classes(setting, starts[0])
 
     tracks = np.empty((n + 1, len(table), 4))
     tracks[0] = np.column_stack([x2, y2, sl, ta])
@@ -185,21 +189,16 @@ def _movement(tracks: Floats, turned: Any, leg: Ints, index: Ints, every: float)
 
 def _ranges(tracks: Floats, animal: Ints, names: Any) -> Curve:
     areas = np.zeros((len(tracks), len(names)))
-    for k in np.flatnonzero(np.bincount(animal) > 3):
-        areas[:, k] = [_core_area(xy) / 1e6 for xy in tracks[:, animal == k, :2]]
+    for k in np.flatnonzero(np.bincount(animal) >= 10):
+        areas[:, k] = [_hull(xy, 0.95).area / 1e6 for xy in tracks[:, animal == k, :2]]
     return Curve("range size", "", "km² of the 95% MCP", [str(name) for name in names], areas)
-
-
-def _core_area(xy: Floats) -> float:
-    far = np.square(xy - xy.mean(axis=0)).sum(axis=1)
-    return shapely.linestrings(xy[far <= np.quantile(far, 0.95)]).convex_hull.area
 
 
 def _habitat(tracks: Floats, land: Mapping[str, Layer], crs: Any, times: Any) -> Iterator[Curve]:
     for name, layer in land.items():
         found = (habitat_at({name: layer}, Points(t[:, 0], t[:, 1], crs, times)) for t in tracks)
         seen = next(found)
-        if not seen or np.isnan(observed := [*seen.values()][0]).all():
+        if not seen or np.isnan(observed := next(iter(seen.values()))).all():
             continue
         values = (np.array([*each.values()]) for each in (seen, *found))
         if layer.categories or len(np.unique(observed[~np.isnan(observed)])) <= 2:
