@@ -8,12 +8,12 @@ _TIE = 1e-9  # scores that differ by less are equal but for rounding
 
 
 def log_shares(eta: Floats, weight: Floats, offsets: Ints) -> Floats:
-    """`eta`, shifted in each stratum so that `sum(weight * exp(eta))` is 1."""
+    """`eta`, shifted in each stratum so that `sum(weight * exp(eta))` is 1, or 0 with no weight."""
     starts, sizes = offsets[:-1], np.diff(offsets)
-    offered = np.where(weight > 0, eta, -np.inf)
+    offered = np.where(weight > 0, eta, -1e300)
     top = np.maximum.reduceat(offered, starts)
     total = np.add.reduceat(weight * np.exp(offered - top.repeat(sizes)), starts)
-    return eta - (top + np.log(total)).repeat(sizes)
+    return eta - (top + np.log(np.where(total > 0, total, 1))).repeat(sizes)
 
 
 @compiled

@@ -15,15 +15,17 @@ from geossf.models.results.fit import Fit
 from geossf.models.terms.expressions import class_label
 from geossf.models.terms.program import Variable
 from geossf.numerics.centring import varies
-from geossf.numerics.compiled import Ints
+from geossf.numerics.compiled import Floats, Ints
+from geossf.text import number
 
 _FEWEST_BINS, _MOST_BINS, _USED_A_BIN = 4, 15, 50
+_POSSIBLE_CUTS = 500  # among the used values, which saves sorting all the rows
 
 
 class Binned(NamedTuple):
     bins: pd.DataFrame
     """`label`, and for a number, `low` and `high`: the part of the bin that use spans."""
-    index: Ints
+    of_row: Ints
     """Each row's bin. A missing value is in one more, after the last."""
 
 
@@ -65,27 +67,29 @@ def _require_places(name: str, data: ModelData, land: Landscape) -> None:
         )
 
 
-def binned(variable: Variable, data: ModelData) -> Binned:
-    """Classes and a few distinct numbers stay apart. Other bins hold equally many used rows."""
+def binned(variable: Variable, data: ModelData, expected: Floats) -> Binned:
+    """Classes and a few distinct numbers stay apart. Other bins have equal `expected` use.
+
+    Bins of equal observed use would make a true model leave its envelope too often.
+    """
     values, categories, _ = variable
     missing = np.isnan(values)
-    used = values[data.case & ~missing]
-    size = int(np.clip(len(used) // _USED_A_BIN, _FEWEST_BINS, _MOST_BINS))
-    few = categories is not None or len(np.unique(used)) <= _MOST_BINS
+    used = np.sort(values[data.case & ~missing])
+    few = categories is not None or np.count_nonzero(np.diff(used)) < _MOST_BINS
     distinct = np.sort(pd.unique(values[data.keep & ~missing])) if few else used
     if categories is not None or (few and len(distinct) <= 2 * _MOST_BINS):
         labels = [categories[int(v)] if categories else class_label(v) for v in distinct]
-        cuts, bins = distinct[1:], pd.DataFrame({"label": labels, "low": np.nan, "high": np.nan})
+        bins = pd.DataFrame({"label": labels, "low": np.nan, "high": np.nan})
+        index = np.searchsorted(distinct[1:], values, side="right")
     else:
-        edges = np.unique(np.quantile(used, np.linspace(0, 1, size + 1), method="inverted_cdf"))
-        if len(edges) <= size:  # one value, such as 0, is common: set the next apart from it
-            heavy = edges[(used[:, None] == edges).mean(axis=0) > 1 / size]
-            above = [values[data.keep & (values > value)] for value in heavy]
-            edges = np.union1d(edges, [each.min() for each in above if each.size])
-        cuts = edges[1:-1] if len(edges) > 2 else edges[1:]
-        low, high = np.append(edges[0], cuts), np.append(cuts, edges[-1])
-        labels = [f"{a:.3g} to {b:.3g}" for a, b in zip(low, high, strict=True)]
+        size = int(np.clip(len(used) // _USED_A_BIN, _FEWEST_BINS, _MOST_BINS))
+        possible = np.unique(used[:: len(used) // _POSSIBLE_CUTS + 1])
+        fine = np.searchsorted(possible, values, side="right")
+        below = np.cumsum(np.bincount(fine, expected * ~missing, len(possible) + 1))
+        chosen = np.searchsorted(below, below[-1] * np.arange(1, size) / size)
+        chosen = np.unique(chosen.clip(min(1, len(possible) - 1), len(possible) - 1))
+        index = np.searchsorted(chosen, np.arange(len(below)))[fine]
+        low, high = np.append(used[0], possible[chosen]), np.append(possible[chosen], used[-1])
+        labels = [f"{number(a, 3)} to {number(b, 3)}" for a, b in zip(low, high, strict=True)]
         bins = pd.DataFrame({"label": labels, "low": low, "high": high})
-    index = np.searchsorted(cuts, values, side="right").astype(np.int32)
-    index[missing] = len(bins)
-    return Binned(bins, index)
+    return Binned(bins, np.where(missing, len(bins), index).astype(np.int32))

@@ -1,6 +1,6 @@
 """Used-habitat calibration: the habitat that a model predicts, against what was used."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -12,18 +12,16 @@ from geossf.dropped import Dropped
 from geossf.errors import InputError, listing
 from geossf.models.estimation.covariance import autocorrelated
 from geossf.models.fitting import source_of
-from geossf.models.preparation.problem import Problem
 from geossf.models.results.fit import Fit
-from geossf.numerics.centring import count
+from geossf.models.terms.design import MOVEMENT, Design
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.text import Text, aligned, p_text, paragraph
 from geossf.validation.bins import binned, covariates_of
-from geossf.validation.envelopes import Cell, Strays, global_envelope, tally
+from geossf.validation.envelopes import Strays, cells, global_envelope, tally
 from geossf.validation.predictions import (
-    Prediction,
     Progress,
     Trial,
-    animal_bounds,
+    expected_uses,
     kernel_columns,
     noted,
     route_of,
@@ -34,6 +32,7 @@ if TYPE_CHECKING:
 
 FEWEST_DRAWS, MOST_DRAWS = 19, 100_000
 _LEVEL = 0.05
+_STRETCHES = 25  # long ones are nearly independent, and fewer could hardly show a misfit
 
 
 def calibration(
@@ -77,9 +76,10 @@ def calibration(
     trial = Trial.of(fit, by, folds)
     data = trial.problem.data
     found = covariates_of(fit, data, covariates, landscape)
-    cut = {name: binned(variable, data) for name, variable in found.items()}
+    fitted = trial.fitted_uses()
+    cut = {name: binned(variable, data, fitted) for name, variable in found.items()}
     firsts = np.cumsum([0, *(len(each.bins) + 1 for each in cut.values())])
-    bins = np.column_stack([each.index for each in cut.values()]) + firsts[:-1].astype(np.int32)
+    bins = np.column_stack([each.of_row for each in cut.values()]) + firsts[:-1].astype(np.int32)
     counts, strays = _counted(trial, bins, firsts[-1], draws, seed, progress)
 
     n, curves, tests = counts["used"][: firsts[1]].sum(), [], []
@@ -153,6 +153,8 @@ class Calibration:
             if len(failed)
             else "stay inside the 95% envelope for every covariate."
         )
+        if set(MOVEMENT) & set(failed):
+            opening += " A kernel that fits poorly can by itself put habitat outside too."
         key = (
             "Misplaced is the share of predicted use that is in the wrong bin. A true model leaves "
             "each envelope 1 time in 20. "
@@ -168,59 +170,37 @@ class Calibration:
 def _counted(
     trial: Trial, bins: Ints, size: int, draws: int, seed: int | None, progress: Progress
 ) -> tuple[pd.DataFrame, Floats]:
-    """Each bin's `used predicted available` count and its `noise`, and draws of used less predicted."""
+    """Each bin's counts `used predicted available noise`, and draws of used less predicted."""
     fit, problem, rng = trial.fit, trial.problem, np.random.default_rng(seed)
     choices = problem.data.choices
-    strays = Strays(_personal(fit, problem), len(trial.folds.labels), size, draws, rng)
-    used, predicted, available = np.zeros((3, len(bins)))
-    for prediction in trial.predictions(progress):
-        rows, even = prediction.rows, np.zeros(len(prediction.rows))
-        expected = _expected(prediction, _personal(fit, prediction.trained), prediction.eta)
-        used[rows] += prediction.choices.case
-        predicted[rows] += expected
-        available[rows] += _expected(prediction, np.zeros(len(prediction.X), bool), even)
-        for cell in _cells(prediction, expected, problem.likelihood.X, bins, _dependent(fit)):
-            strays.add(prediction.fold, cell)
-    total = strays.total()
+    strays = Strays(
+        _personal(fit, problem.design, problem.random), len(trial.folds.labels), size, draws, rng
+    )
     if choices.method != "grid" and not choices.weight[choices.case].any():
-        # Available points that are a sample make the prediction itself uncertain.
-        total += rng.normal(size=total.shape) * np.sqrt(tally(bins, predicted**2, size))
+        strays.allow_for_sample(len(bins))
+    used, predicted, available = np.zeros((3, len(bins)))
+    stretch = fit.nobs / _STRETCHES if _dependent(fit) else None
+    for prediction in trial.predictions(progress):
+        rows, held = prediction.rows, prediction.choices
+        personal = _personal(fit, prediction.design, prediction.random)
+        expected = expected_uses(prediction.refitted(personal, prediction.eta), held)
+        used[rows] += held.case
+        predicted[rows] += expected
+        available[rows] += expected_uses(np.zeros(len(rows)), held)
+        for cell in cells(prediction, expected, problem.likelihood.X, bins, stretch):
+            strays.add(prediction.fold, cell)
     amounts = {"used": used, "predicted": predicted, "available": available}
     counts = {name: tally(bins, each, size) for name, each in amounts.items()}
-    return pd.DataFrame(counts | {"noise": strays.noise()}), total
+    return pd.DataFrame(counts | {"noise": strays.noise()}), strays.total()
 
 
-def _personal(fit: Fit, problem: Problem) -> Bools:
+def _personal(fit: Fit, design: Design, random: list[list[int]]) -> Bools:
     """The columns for which the model gives each animal a coefficient of its own."""
-    own = kernel_columns(problem.design) | (route_of(fit) == "two-stage")
-    own[[k for each in problem.random for k in each]] = True
+    own = kernel_columns(design) | (route_of(fit) == "two-stage")
+    own[[k for each in random for k in each]] = True
     return own
 
 
 def _dependent(fit: Fit) -> bool:
     source = source_of(fit)
     return source.cov == "time" or (autocorrelated(source.choices) and source.cov != "model")
-
-
-def _expected(prediction: Prediction, refit: Bools, eta: Floats) -> Floats:
-    choices = prediction.choices
-    shares = choices.weight * np.exp(np.where(choices.weight, prediction.refitted(refit, eta), 0))
-    return shares * choices.per_row(count(choices.case, choices.offsets))
-
-
-def _cells(
-    prediction: Prediction, expected: Floats, X: Floats, bins: Ints, dependent: bool
-) -> Iterator[Cell]:
-    choices = prediction.choices
-    bounds, times = animal_bounds(choices), choices.times() if dependent else None
-    strata, uses = (
-        np.searchsorted(choices.offsets, bounds),
-        np.cumsum([0, *count(choices.case, bounds)]),
-    )
-    for k in range(len(choices.animals)):
-        own = slice(bounds[k], bounds[k + 1])
-        rows, offsets = prediction.rows[own], choices.offsets[strata[k] : strata[k + 1] + 1]
-        when = None if times is None else times[uses[k] : uses[k + 1]]
-        yield Cell(
-            choices.case[own], offsets - bounds[k], expected[own], X[:, rows], bins[rows], when
-        )

@@ -4,20 +4,26 @@ Each draw gives new counts, and new scores for the coefficients. One Newton step
 says how each fold's prediction would have moved with them, so no draw needs a fit.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from geossf.models.estimation.covariance import stretches
 from geossf.models.estimation.solver import diagonals, invert
 from geossf.numerics.centring import count
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.numerics.shares import draw_uses
+from geossf.validation.folds import equal_parts
+from geossf.validation.predictions import Prediction, animal_bounds
+
+_GROUPS = 1_000
 
 
 class Cell(NamedTuple):
     """The held-out rows of one animal in one fold."""
 
+    rows: Ints
+    """Their positions in the choices of the whole fit."""
     case: Bools
     offsets: Ints
     expected: Floats
@@ -25,8 +31,26 @@ class Cell(NamedTuple):
     X: Floats
     bins: Ints
     """For each row, a bin of each covariate. Bins are numbered through all covariates."""
-    times: np.ndarray | None
-    """Of the used rows, if neighbours in time resemble each other."""
+    period: Ints | None
+    """Each used row's stretch of time, if neighbours in time resemble each other."""
+
+
+def cells(
+    prediction: Prediction, expected: Floats, X: Floats, bins: Ints, stretch: float | None
+) -> Iterator[Cell]:
+    """`X` and `bins` cover the whole fit. A stretch of time has about `stretch` used rows."""
+    choices = prediction.choices
+    bounds, times = animal_bounds(choices), choices.times()
+    strata = np.searchsorted(choices.offsets, bounds)
+    uses = np.append(0, np.cumsum(count(choices.case, bounds)))
+    for k in range(len(choices.animals)):
+        own, period = slice(bounds[k], bounds[k + 1]), None
+        if stretch and times is not None:
+            when = times[uses[k] : uses[k + 1]]
+            period = equal_parts(when, max(round(len(when) / stretch), 1))
+        rows, offsets = prediction.rows[own], choices.offsets[strata[k] : strata[k + 1] + 1]
+        case = choices.case[own]
+        yield Cell(rows, case, offsets - bounds[k], expected[own], X[:, rows], bins[rows], period)
 
 
 class Strays:
@@ -40,6 +64,11 @@ class Strays:
         self._slopes = np.zeros((folds, shared, bins))
         self._diagonal = np.zeros(shared)
         self._variance = np.zeros(bins)
+        self._sample: tuple[Ints, Floats] | None = None
+
+    def allow_for_sample(self, rows: int) -> None:
+        """Available points that are a sample are noisy too, and alike in each fold they serve."""
+        self._sample = self._rng.integers(_GROUPS, size=rows), self._signs(_GROUPS)
 
     def add(self, fold: int, cell: Cell) -> None:
         own, size = self._own, self._counts.shape[1]
@@ -48,9 +77,14 @@ class Strays:
         information = weighted @ terms.T
         slopes = np.array([tally(cell.bins, each, size) for each in weighted])
         counts, scores = (
-            self._drawn(cell, terms) if cell.times is None else self._flipped(cell, terms)
+            self._drawn(cell, terms)
+            if cell.period is None
+            else self._flipped(cell, terms, cell.period)
         )
 
+        if self._sample:
+            more = self._resampled(cell, terms, *self._sample)
+            counts, scores = counts + more[0], scores + more[1]
         self._variance += (counts**2).mean(axis=0)
         of_own = information[np.ix_(own, own)]
         inverse = invert(of_own, diagonals(of_own))[0]
@@ -78,10 +112,9 @@ class Strays:
         draw_uses(cell.expected, cell.offsets, cell.bins, rows, self._rng, counts, scores)
         return counts - tally(cell.bins, cell.expected, counts.shape[1]), scores
 
-    def _flipped(self, cell: Cell, terms: Floats) -> tuple[Floats, Floats]:
+    def _flipped(self, cell: Cell, terms: Floats, period: Ints) -> tuple[Floats, Floats]:
         """The residuals of stretches of time, with random signs, which keeps their dependence."""
-        assert cell.times is not None
-        size, period = self._counts.shape[1], stretches(cell.times)
+        size = self._counts.shape[1]
         used, sizes = count(cell.case, cell.offsets), np.diff(cell.offsets)
         counts, scores = [], []
         for k in range(period.max() + 1):
@@ -90,8 +123,23 @@ class Strays:
             residual = inside - cell.expected * (count(inside, cell.offsets) / used).repeat(sizes)
             counts.append(tally(cell.bins, residual, size))
             scores.append(terms @ residual)
-        signs = self._rng.choice([-1.0, 1.0], (len(self._counts), len(counts)))
+        signs = self._signs(len(counts))
         return signs @ np.array(counts), signs @ np.array(scores)
+
+    def _resampled(
+        self, cell: Cell, terms: Floats, groups: Ints, signs: Floats
+    ) -> tuple[Floats, Floats]:
+        """What random groups of available points add to the prediction, with random signs."""
+        size, group, expected = self._counts.shape[1], groups[cell.rows], cell.expected
+        counts = tally(cell.bins + size * group[:, None], expected, size * _GROUPS).reshape(
+            -1, size
+        )
+        shares = np.bincount(group, expected, _GROUPS) / expected.sum()
+        scores = np.column_stack([np.bincount(group, expected * x, _GROUPS) for x in terms])
+        return signs @ (counts - np.outer(shares, counts.sum(axis=0))), signs @ scores
+
+    def _signs(self, size: int) -> Floats:
+        return self._rng.choice([-1.0, 1.0], (len(self._counts), size))
 
 
 def tally(bins: Ints, amounts: Floats, size: int) -> Floats:

@@ -56,7 +56,7 @@ def _by_animal(problem: Problem, folds: int, fewest_to_fit: int) -> Folds:
         )
     # Dealt out in order of sex and the like, so that every training part has all kinds.
     properties = [c.by_animal for c in problem.design.covariates.values() if c.by_animal]
-    fold = np.argsort(np.lexsort([np.arange(len(names)), *properties])) % folds
+    fold = np.argsort(np.lexsort(np.vstack([np.arange(len(names)), *properties]))) % folds
     of_name = dict(zip(names, fold, strict=True))
     of_animal = np.array([of_name.get(name, -1) for name in choices.animals])
     labels = [listing(names[fold == k], 3) for k in range(folds)]

@@ -10,7 +10,7 @@ from geossf.dropped import Dropped
 from geossf.models.results.fit import Fit
 from geossf.numerics.compiled import Floats
 from geossf.numerics.shares import rank_spans
-from geossf.text import Text, aligned, number, paragraph
+from geossf.text import Text, aligned, paragraph
 from geossf.validation.predictions import Prediction, Progress, Trial, kernel_columns, noted
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class CrossValidation:
         """A row for each fold: `fold held_out n log_score baseline skill rank`, and a correlation.
 
         `log_score` and `baseline` are the mean log probability of what was used, and `skill` is
-        their difference. `rank` is the mean share of its stratum that a used step or fix outranks,
+        their difference. `rank` is the mean share of its stratum that a used step or fix outranks in habitat,
         0.5 by chance. `spearman` (`boyce` for an RSF) correlates ten equal classes of rank with
         how often each was used.
         """
@@ -131,11 +131,11 @@ class CrossValidation:
             f"Cross-validation by {self.by}: {self.how} was predicted from the rest. The model "
             f"beats {rival} in {(table['skill'] > 1e-9).sum()} of {len(table)} folds. Over all "
             f"{table['n'].sum():,} held-out {self.unit}, it makes what was used "
-            f"{number(np.exp(self.skill), 3)} times as likely (skill {_decimals(self.skill)})."
+            f"{np.exp(self.skill):.3f} times as likely (skill {_decimals(self.skill)})."
         )
         key = (
             f"Skill is the gain in log score a {'step' if steps else 'fix'}, 0 for none. Rank is "
-            f"the share of {'its options' if steps else 'the domain'} that it outranks, 0.5 by "
+            f"the share of {'its options' if steps else 'the domain'} with less selected habitat, 0.5 by "
             f"chance. {rows[0][-1]} is near 1 if use rises steadily with rank."
         )
         lines = [paragraph(opening), "", *aligned(rows, "<>>>>"), "", paragraph(key)]
@@ -144,12 +144,12 @@ class CrossValidation:
 
 def _scored(prediction: Prediction) -> tuple[Floats, Floats, Floats]:
     """Each used row's log score under the model and the baseline, and the span of its rank."""
-    choices, kernel = prediction.choices, kernel_columns(prediction.trained.design)
+    choices, kernel = prediction.choices, kernel_columns(prediction.design)
     model = prediction.refitted(kernel, prediction.eta)
     baseline = prediction.refitted(kernel, np.zeros_like(model))
     # Options count by their chance under the baseline, which makes ranks uniform without skill.
     share = choices.weight * np.exp(baseline)
-    spans = rank_spans(model - baseline, share, choices.case, choices.offsets)
+    spans = rank_spans(prediction.selection, share, choices.case, choices.offsets)
     return model[choices.case], baseline[choices.case], spans
 
 

@@ -30,6 +30,7 @@ from geossf.validation.folds import Folds, split
 
 Progress = Callable[[float], object] | None
 _ROW = "row_of_the_fit_"
+_STRUCTURE = ("case_", "weight_", "crs_")  # the columns that say what a row is
 
 
 class Prediction(NamedTuple):
@@ -37,11 +38,15 @@ class Prediction(NamedTuple):
 
     fold: int
     choices: Choices
+    design: Design
+    """The training part's, with its own scaling and classes."""
+    random: list[list[int]]
+    """Its columns with random slopes."""
     X: Floats
-    """The columns of `trained.design`."""
     eta: Floats
-    """The linear predictor of the training part."""
-    trained: Problem
+    """The linear predictor, with the training part's coefficients."""
+    selection: Floats
+    """The part of `eta` that depends on the habitat where a row goes."""
 
     @property
     def rows(self) -> Ints:
@@ -54,16 +59,15 @@ class Prediction(NamedTuple):
         The result is normalised: in each stratum, `sum(weight * exp(eta))` is 1.
         """
         choices, weight = self.choices, np.asarray(self.choices.weight, float)
-        eta = log_shares(eta, weight, choices.offsets)
         if not columns.any():
-            return eta
-        shares = (weight * np.exp(np.where(weight > 0, eta, 0))).astype(np.float32)
+            return log_shares(eta, weight, choices.offsets)
+        shares = expected_uses(eta, choices).astype(np.float32)  # these hold the rest fixed
         arrays = choices.case, shares, choices.offsets, choices.animal
         likelihood = Likelihood.of(self.X[columns], *arrays)[0]
         animals, size = len(choices.animals), len(likelihood.X)
         own, free = np.ones(size, bool), np.ones(animals, bool)
         alone = Sharing(own, np.arange(animals), free, np.zeros((animals, size)))
-        change = _linear(maximise(likelihood, alone).coefficients, self.X[columns], choices)
+        change = _linear(maximise(likelihood, alone).coefficients, likelihood.X, choices)
         return log_shares(eta + change, weight, choices.offsets)
 
 
@@ -111,6 +115,13 @@ class Trial:
         for note in self.notes:
             log.warning(note)
 
+    def fitted_uses(self) -> Floats:
+        """Each row's expected number of uses under the fit to all the data."""
+        choices, keep = self.problem.data.choices, self.problem.data.keep
+        coefficients = _coefficients(choices.animals, self.problem.animals, self.fit.estimates)
+        eta = _linear(coefficients, self.problem.likelihood.X, choices)
+        return expected_uses(eta, choices, keep)
+
     def _predict(self, fold: int, sampled: Choices) -> Prediction:
         held = np.zeros(len(sampled.case), bool)
         held[sampled.case] = self.folds.of_used == fold
@@ -121,18 +132,21 @@ class Trial:
         choices = sampled.take(self.problem.data.without(sampled.case & ~held).keep)
         if not len(choices.case):
             raise FitError("It is empty, since too many times are equal.")
-        X = trained.design.matrix(gather(trained.design.covariates, choices, None))
-        eta = _linear(_coefficients(choices.animals, trained.animals, estimates), X, choices)
-        keep = self._predictable(choices, np.isfinite(eta), kernel_columns(trained.design).any())
+        design = trained.design
+        X = design.matrix(gather(design.covariates, choices, None))
+        coefficients = _coefficients(choices.animals, trained.animals, estimates)
+        habitat = [design.reads_habitat(tree) for tree in design.trees]
+        eta, selection = (_linear(b, X, choices) for b in (coefficients, coefficients * habitat))
+        keep = self._predictable(choices, np.isfinite(eta), design)
         if not keep.all():
-            choices, X, eta = choices.take(keep), np.ascontiguousarray(X[:, keep]), eta[keep]
-        return Prediction(fold, choices, X, eta, trained)
+            choices, X = choices.take(keep), np.ascontiguousarray(X[:, keep])
+        return Prediction(fold, choices, design, trained.random, X, eta[keep], selection[keep])
 
-    def _predictable(self, choices: Choices, known: Bools, has_kernel: bool) -> Bools:
+    def _predictable(self, choices: Choices, known: Bools, design: Design) -> Bools:
         lost = Dropped()
         why = "in a class for which the training part has no estimate"
         keep = choices.surviving(np.ones_like(known), ~known, why, lost)
-        if has_kernel:
+        if kernel_columns(design).any():
             steps = np.bincount(choices.animal, count(choices.case & keep, choices.offsets))
             few = choices.per_row((steps < FEWEST_STEPS)[choices.animal])
             why = f"of an animal with under {FEWEST_STEPS} in the fold, too few for a kernel"
@@ -160,6 +174,13 @@ def kernel_columns(design: Design) -> Bools:
     return np.array([set(names_in(tree)) <= set(MOVEMENT) for tree in design.trees])
 
 
+def expected_uses(eta: Floats, choices: Choices, keep: Bools | bool = True) -> Floats:
+    """Each stratum's uses, shared among its rows in proportion to `weight * exp(eta)`."""
+    weight = np.multiply(choices.weight, keep, dtype=float)
+    shares = weight * np.exp(np.where(weight > 0, log_shares(eta, weight, choices.offsets), 0))
+    return shares * choices.per_row(count(choices.case & keep, choices.offsets))
+
+
 def noted(notes: list[str]) -> list[str]:
     """The lines that end a check's text."""
     return ["", *(paragraph(note, "- ") for note in notes)] if notes else []
@@ -168,9 +189,7 @@ def noted(notes: list[str]) -> list[str]:
 def _with_variables(problem: Problem) -> Choices:
     """The choices with the model's variables as their columns, so no layer is sampled again."""
     choices = problem.data.choices
-    rows = {name: choices.rows[name] for name in ("case_", "weight_") if name in choices.rows}
-    if choices.method == "table" and "crs_" in choices.rows:  # it says that points stand for areas
-        rows["crs_"] = choices.rows["crs_"]
+    rows = {name: each for name, each in choices.rows.items() if name in _STRUCTURE}
     rows[_ROW] = np.arange(len(choices.case))
     for name, (values, categories, per_stratum) in problem.data.variables.items():
         rows[name] = choices.per_row(values) if per_stratum else values
@@ -203,8 +222,8 @@ def _coefficients(animals: list[str], seen: list[str], estimates: Estimates) -> 
 
 def _linear(coefficients: Floats, X: Floats, choices: Choices) -> Floats:
     """The linear predictor, from a row of coefficients for each animal."""
-    bounds = animal_bounds(choices)
-    return np.concatenate([b @ X[:, bounds[k] : bounds[k + 1]] for k, b in enumerate(coefficients)])
+    parts = zip(coefficients, np.split(X, animal_bounds(choices)[1:-1], axis=1), strict=True)
+    return np.concatenate([np.einsum("k,ki->i", beta, own) for beta, own in parts])
 
 
 def animal_bounds(choices: Choices) -> Ints:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from geossf.models.resource_selection import at_their_times
 from geossf.models.results.fit import Fit
 from geossf.models.terms.expressions import names_in
 from geossf.text import Text, aligned, number, paragraph
-from geossf.validation.predictions import Progress, noted, require_fit, route_of
+from geossf.validation.predictions import Progress, animal_bounds, noted, require_fit, route_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,7 +83,8 @@ def stability(
         notes.append("Each fix is compared with a share of the points, whose size stays the same.")
     for note in notes:
         log.warning(note)
-    return Stability(varied, next(iter(fits)), pd.concat(tables, ignore_index=True), notes)
+    table = pd.concat(tables, ignore_index=True)
+    return Stability(varied, next(iter(fits)), fit.study.domain, table, notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,6 +94,7 @@ class Stability:
     varied: str
     own: Any
     """The value that the fit itself has."""
+    domain: str | None
     estimates: pd.DataFrame
     notes: list[str]
 
@@ -125,7 +129,8 @@ class Stability:
         return Text("\n".join(lines + noted(self.notes)))
 
     def _flips_text(self) -> str:
-        flips, text = self.flips, "The model was fitted again on other domains."
+        flips = self.flips
+        text = f"The model, whose domain is {self.domain}, was fitted again on other domains."
         if len(clear := flips["term"][flips["clear"]]):
             text += (
                 f" The sign FLIPS for {listing(clear)}: whether it is selected or avoided depends "
@@ -157,15 +162,10 @@ def _own_number(fit: Fit) -> int:
     choices = source_of(fit).choices
     if choices.units[0] == "steps":
         return int(np.diff(choices.offsets).max()) - 1
-    pairs = (
-        choices.rows["x_"] + 1j * choices.rows["y_"]
-    )  # fixes with strata of their own share them
-    animals = np.split(pairs[~choices.case], _starts_of_animals(choices))
-    return round(np.mean([len(pd.unique(each)) for each in animals]))
-
-
-def _starts_of_animals(choices: Choices) -> np.ndarray:
-    return np.flatnonzero(np.diff(choices.per_row(choices.animal)[~choices.case])) + 1
+    places = choices.rows["x_"] + 1j * choices.rows["y_"]
+    # Fixes that have strata of their own share their animal's points, so count each place once.
+    own = np.split(np.where(choices.case, np.nan, places), animal_bounds(choices)[1:-1])
+    return round(np.mean([pd.Series(each).nunique() for each in own]))
 
 
 def _by_number(fit: Fit, n: Iterable[int] | None) -> Variants:
@@ -182,9 +182,10 @@ def _by_number(fit: Fit, n: Iterable[int] | None) -> Variants:
         n = sizes[sizes <= most].tolist()
     numbers = list(n) if isinstance(n, Iterable) else [n]
     make = _more_controls if steps else partial(_more_points, setting=choices.setting)
-    if not (variants := {size: partial(make, fit, size) for size in numbers if size != own}):
+    variants: Variants = {size: partial(make, fit, size) for size in numbers if size != own}
+    if not variants:
         raise InputError(f"n must list a number besides the fit's own, {own:,}.")
-    return dict(variants)
+    return variants
 
 
 def _by_domain(fit: Fit, domains: Any) -> Variants:
@@ -193,14 +194,20 @@ def _by_domain(fit: Fit, domains: Any) -> Variants:
         raise InputError("domains= is for an RSF. What a step has available is set by its kernel.")
     if not isinstance(domains, Mapping):
         given = domains if isinstance(domains, list | tuple) else [domains]
-        domains = {d if isinstance(d, str) else f"domain {k}": d for k, d in enumerate(given, 1)}
+        names = [Path(d).name if isinstance(d, str | PathLike) else None for d in given]
+        unique = [name if names.count(name) == 1 else None for name in names]
+        domains = {unique[k] or f"domain {k + 1}": each for k, each in enumerate(given)}
     if not domains or _THIS_FIT in domains:
         raise InputError(f"Give at least one domain, by a name other than '{_THIS_FIT}'.")
-    with quietly():  # all of them first, so that a bad one is refused at once
-        settings = {
-            str(k): Setting.of(setting.track, d, setting.exclude) for k, d in domains.items()
-        }
-    return {name: partial(_more_points, fit, None, each) for name, each in settings.items()}
+    variants: Variants = {}
+    for name, domain in domains.items():  # all before any fit, so that a bad one is refused at once
+        try:
+            with quietly():
+                other = Setting.of(setting.track, domain, setting.exclude)
+        except InputError as error:
+            raise InputError(f"In the domain '{name}': {error}") from None
+        variants[str(name)] = partial(_more_points, fit, None, other)
+    return variants
 
 
 def _more_controls(fit: Fit, n: int) -> Choices:
