@@ -61,13 +61,16 @@ def used_habitat(curves: pd.DataFrame, tests: pd.DataFrame) -> Figure:
 def _densities(axes: Any, bins: pd.DataFrame) -> None:
     bins = bins[bins["high"] > bins["low"]]
     edges = np.append(bins["low"], bins["high"].iloc[-1:])
-    density = bins[["used", "available", "lower", "upper"]].div(np.diff(edges), axis=0)
+    skewed = edges[0] > 0 and np.median(edges) - edges[0] < np.ptp(edges) / 10
+    axes.set_xscale("log" if skewed else "linear")
+    widths = np.diff(np.log(edges) if skewed else edges)
+    density = bins[["used", "available", "lower", "upper"]].div(widths, axis=0)
     band = {"baseline": density["lower"].to_numpy(), "fill": True, "color": ACCENT, "alpha": 0.35}
     axes.stairs(density["upper"], edges, **band, label="Predicted (95%)")
     axes.stairs(density["used"], edges, baseline=None, color="black", label="Used")
     axes.stairs(density["available"], edges, baseline=None, color=MUTED, ls="--", label="Available")
-    axes.set(ylim=(0, None), ylabel="Density")
-    axes.locator_params(nbins=4)
+    axes.set(ylim=(0, None), ylabel="Density of the log" if skewed else "Density")
+    axes.locator_params("y" if skewed else "both", nbins=4)
 
 
 def _by_class(axes: Any, bins: pd.DataFrame) -> None:

@@ -95,9 +95,9 @@ class CrossValidation:
         """A row for each fold: `fold held_out n log_score baseline skill rank`, and a correlation.
 
         `log_score` and `baseline` are the mean log probability of what was used, and `skill` is
-        their difference. `rank` is the mean share of its stratum that a used step or fix outranks in habitat,
-        0.5 by chance. `spearman` (`boyce` for an RSF) correlates ten equal classes of rank with
-        how often each was used.
+        their difference. `rank` is the mean share of a stratum whose habitat is less selected than
+        that used, 0.5 by chance. `spearman` (`boyce` for an RSF) correlates ten equal classes of
+        rank with how often each was used.
         """
         return self.scores.copy()
 
@@ -135,8 +135,8 @@ class CrossValidation:
         )
         key = (
             f"Skill is the gain in log score a {'step' if steps else 'fix'}, 0 for none. Rank is "
-            f"the share of {'its options' if steps else 'the domain'} with less selected habitat, 0.5 by "
-            f"chance. {rows[0][-1]} is near 1 if use rises steadily with rank."
+            f"the share of {'its options' if steps else 'the domain'} with less selected "
+            f"habitat, 0.5 by chance. {rows[0][-1]} is near 1 if use rises steadily with rank."
         )
         lines = [paragraph(opening), "", *aligned(rows, "<>>>>"), "", paragraph(key)]
         return Text("\n".join(lines + noted(self.notes)))

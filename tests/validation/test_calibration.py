@@ -16,12 +16,6 @@ def outside(fit, **options):
     return set(table["covariate"][table["outside"]])
 
 
-def walk(seed, curve):
-    food = field(np.random.default_rng(seed), (60, 60), 6).clip(-2.5, 2.5)
-    path = truth.gibbs_walk(np.exp(0.6 * food - curve * food**2), 4_000, 240.0, seed)
-    return truth.fixes({"A": path}), {"food": truth.grid(food)}, truth.extent(food)
-
-
 def test_predicted_and_used_shares_equal_brute_force():
     table = truth.choice_table(1, [[1.0, 0.5]] * 3)
     curves = gs.calibration(gs.fit_ssf("x1", table), covariates="x2").curves()
@@ -76,23 +70,27 @@ def test_a_layer_that_was_left_out_shows_and_putting_it_in_mends_it():
 
 
 def test_a_missing_quadratic_shows_in_autocorrelated_fixes_and_scores_lower():
-    track, land, domain = walk(4, curve=0.5)
+    food = field(np.random.default_rng(4), (60, 60), 6).clip(-2.5, 2.5)
+    path = truth.gibbs_walk(np.exp(0.6 * food - 0.5 * food**2), 4_000, 240.0, 4)
+    track, land, domain = truth.fixes({"A": path}), {"food": truth.grid(food)}, truth.extent(food)
     line, curve = (gs.fit_rsf(f, track, land, domain=domain) for f in ("food", "poly(food, 2)"))
     assert outside(line) == {"food"}
     assert not outside(curve)
     assert gs.cross_validate(curve).skill > gs.cross_validate(line).skill + 0.05
 
 
-def test_autocorrelation_widens_the_envelope():
-    track, land, domain = walk(5, curve=0.0)
-    land["east"] = truth.grid(np.tile(np.arange(60.0), (60, 1)))
-    fit, naive = (gs.fit_rsf("food", track, land, domain=domain, cov=c) for c in (None, "model"))
+def test_fixes_that_repeat_16_times_get_an_envelope_4_times_as_wide():
+    rng = np.random.default_rng(5)
+    food = rng.normal(size=(60, 60))
+    track = truth.fixes({"A": truth.scatter(rng, np.exp(0.5 * food), 500).repeat(16, axis=0)})
+    land, domain = {"food": truth.grid(food)}, truth.extent(food)
     wide, narrow = (
-        gs.calibration(each, covariates="east").curves().query("covariate == 'east'")
-        for each in (fit, naive)
+        gs.calibration(gs.fit_rsf("food", track, land, domain=domain, cov=cov)).curves()
+        for cov in (None, "model")
     )
     assert narrow["outside"].any()  # though the model is true
-    assert (wide["upper"] - wide["lower"]).mean() > 2 * (narrow["upper"] - narrow["lower"]).mean()
+    ratio = (wide["upper"] - wide["lower"]).mean() / (narrow["upper"] - narrow["lower"]).mean()
+    assert ratio == pytest.approx(4, rel=0.2)
 
 
 @pytest.mark.parametrize("kind", ["steps", "points", "animals that differ"])
