@@ -53,9 +53,9 @@ class Walkers(NamedTuple):
     coefficients: Floats
     inputs: Floats
     """The value of each input register that is not read from the world."""
-    kernel: Ints
+    animal: Ints
     proposals: Floats
-    """For each kernel, the edges of equally likely bins of log length and of turn."""
+    """For each animal, the edges of equally likely bins of log length and of turn."""
 
 
 @inlined
@@ -172,7 +172,7 @@ def advance(
     zero, one, batch, at_start = np.int64(0), np.int64(1), np.int64(BATCH), world.at_start
     for track in range(first, last):
         x, y, heading = walkers.state[track, 0], walkers.state[track, 1], walkers.state[track, 2]
-        b, bins = walkers.coefficients[track], walkers.proposals[walkers.kernel[track]]
+        b, bins = walkers.coefficients[track], walkers.proposals[walkers.animal[track]]
         lengths, turns = bins[0], bins[1]
         for k in range(walkers.inputs.shape[1]):
             for i in range(BATCH):

@@ -1,6 +1,7 @@
 """What is kept of many tracks: counts on a grid, and sums of what their fixes met."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -29,11 +30,15 @@ def habitat_at(layers: Mapping[str, Layer], points: Points) -> dict[str, Floats]
 
 
 class Counts:
-    """Sums over the steps of tracks, each of which has a `group`."""
+    """Sums over the steps of tracks, each of which has a `group`.
 
-    def __init__(self, grid: Grid, group: Ints) -> None:
-        self.grid, self.group = grid, group
-        self.ends, self.crossed = np.zeros((2, GROUPS, grid.height, grid.width), np.uint32)
+    Groups that are a multiple of `strata` apart hold the same animals, and differ only by chance.
+    """
+
+    def __init__(self, grid: Grid, group: Ints, strata: int = 1) -> None:
+        self.grid, self.group, self.strata = grid, group, strata
+        shape = 2, group.max() + 1, grid.height, grid.width
+        self.ends, self.crossed = np.zeros(shape, np.uint32)
         self.moments: dict[str, Floats] = {}
         """By measure: the count, sum and sum of squares, for each half of each track."""
         self._origins: dict[str, float] = {}
@@ -48,13 +53,27 @@ class Counts:
             known, values = ~np.isnan(values), np.nan_to_num(values - origin)
             sums[:, half] += known.sum(axis=1), values.sum(axis=1), (values**2).sum(axis=1)
 
-    def means(self) -> dict[str, Floats]:
-        """Each measure's mean in each group."""
-        means: dict[str, Floats] = {}
+    @property
+    def steps(self) -> Floats:
+        """Of each group."""
+        return np.bincount(self.group, self.moments["sl_"][0].sum(axis=0)).astype(float)
+
+    def totals(self) -> dict[str, Floats]:
+        """Each measure's sum in each group, as if no value were missing."""
+        totals: dict[str, Floats] = {}
         for name, sums in self.moments.items():
             count, total = (np.bincount(self.group, each) for each in sums[:2].sum(axis=1))
-            means[name] = self._origins[name] + total / np.where(count, count, np.nan)
-        return means
+            totals[name] = (self._origins[name] + total / np.maximum(count, 1)) * self.steps
+        return totals
+
+    def scatter(self, totals: Any) -> Floats:
+        """Each group's part in the error of a mean per step: the root of the sum of squares."""
+        steps = self.steps.reshape(-1, self.strata, *[1] * (totals.ndim - 1))
+        alike = totals.reshape(-1, self.strata, *totals.shape[1:])
+        residuals = alike - steps * (alike.sum(axis=0) / steps.sum(axis=0))
+        return (
+            residuals.reshape(totals.shape) / steps.sum() * np.sqrt(len(alike) / (len(alike) - 1))
+        )
 
     def r_hat(self, kinds: int) -> float:
         """The greatest split R-hat of any measure.

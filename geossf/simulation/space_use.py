@@ -1,5 +1,7 @@
 """Where simulated animals spend their time: in the long run, or within a stated time."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,8 +108,11 @@ def space_use(
     )
     check_classes(setting, starts[0])
     walk = Walk(setting, starts, interval, None, size * (n_steps or USUAL_STEPS))
-    group = np.arange(size) % (kinds if drawn else size) % GROUPS
-    result = _long_run(walk, walk.walkers(herd, starts, rng), grid, group, kinds, n_steps, progress)
+    strata = 1 if drawn else min(kinds, GROUPS // 2)
+    copy, kind = np.divmod(np.arange(size), kinds)
+    group = kind % GROUPS if drawn else copy % -(-GROUPS // strata) * strata + kind % strata
+    blank = partial(Counts, grid, group, strata)
+    result = _long_run(walk, walk.walkers(herd, starts, rng), blank, kinds, n_steps, progress)
     if not result.converged:
         log.warning(_unconverged(result))
     return result
@@ -128,14 +133,13 @@ def utilization(model: Fit, **options: Any) -> "DataArray":
 def _long_run(
     walk: Walk,
     walkers: Walkers,
-    grid: Grid,
-    group: Any,
+    blank: Callable[[], Counts],
     kinds: int,
     n_steps: int | None,
     progress: Progress,
 ) -> SpaceUse:
     """Count the second half of a run. Unless its length is given, double it until it converges."""
-    quarter = -(-(n_steps or 2 * USUAL_STEPS // len(group)) // 4)
+    quarter = -(-(n_steps or 2 * USUAL_STEPS // len(walkers.state)) // 4)
     done, shown = 0, 0.0
 
     def tell(steps: float) -> None:
@@ -150,12 +154,12 @@ def _long_run(
         done += stretch.shape[1] - 1
         tell(0)
     while True:
-        counts = Counts(grid, group)
+        counts = blank()
         for half in range(2):
             _count(walk, walkers, done, quarter, counts, half, lambda f, n=quarter: tell(f * n))
             done += quarter
         r_hat = counts.r_hat(kinds)
-        if n_steps or r_hat <= MOST_R_HAT or 2 * done * len(group) > PATIENCE:
+        if n_steps or r_hat <= MOST_R_HAT or 2 * done * len(walkers.state) > PATIENCE:
             if progress:
                 progress(1.0)
             return SpaceUse(counts, done, None, r_hat, walk.error)

@@ -55,8 +55,8 @@ def simulate(
     start
         `(x, y)` in the model's CRS, a list of such pairs, or a GeoDataFrame of points. Tracks
         take them in turn. Fixes whose `id_` are the model's animals start those animals, at their
-        `t_`. By default a track starts where and when its animal's data do or, for a loaded or stated model, at
-        a random place on the map.
+        `t_`. By default a track starts where and when its animal's data do or, for a loaded or
+        stated model, at a random place on the map.
     heading
         The direction of the step before the first, in radians counter-clockwise from east.
     time

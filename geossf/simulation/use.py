@@ -13,7 +13,7 @@ from geossf.errors import InputError, listing
 from geossf.landscape.grid import Grid
 from geossf.models.results.intervals import half_width
 from geossf.numerics.compiled import Floats
-from geossf.simulation.counts import GROUPS, Counts
+from geossf.simulation.counts import Counts
 from geossf.simulation.setting import regridded
 from geossf.text import aligned, number
 from geossf.tracks.projection import crs_of
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 MOST_R_HAT = 1.05
-_FEWEST_FIXES = 20  # in a cell on an isopleth; with fewer, chance decides which cells are inside
+_MOST_NOISE = 0.25  # relative error of the cells on an isopleth; with more, chance draws the line
+_ENOUGH_FIXES = 50  # in such a cell; the noise that is left spans many cells, so merging only blurs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,33 +55,37 @@ class SpaceUse:
     @cached_property
     def use(self) -> "DataArray":
         """The share of fixes in each cell. It sums to 1."""
-        return _map(self.counts.grid, self.counts.ends.sum(axis=0) / self._steps.sum(), "use")
+        return _map(self.counts.grid, self.counts.ends.sum(axis=0) / self.counts.steps.sum(), "use")
 
     @cached_property
     def se(self) -> "DataArray":
         """The standard error of `use`."""
-        return _map(self.counts.grid, _error(self.by_group("ends")), "se")
+        return _map(self.counts.grid, _error(self.counts.scatter(self.counts.ends)), "se")
 
     @cached_property
     def corridors(self) -> "DataArray":
         """The share of steps that enter each cell, whether they end there or pass through."""
-        shares = self.counts.crossed.sum(axis=0) / self._steps.sum()
+        shares = self.counts.crossed.sum(axis=0) / self.counts.steps.sum()
         return _map(self.counts.grid, shares, "corridors")
 
     def isopleths(self, levels: Any = (0.5, 0.95)) -> gpd.GeoDataFrame:
         """The smallest areas that hold these shares of use: `level`, `area` (m²) and `geometry`.
 
-        Where cells hold too few fixes to be ranked, they are merged first.
+        Where cells are too noisy to be ranked, they are merged first.
         """
         from geossf.availability.domains.isopleths import cutoff, isopleth
         from geossf.availability.domains.options import share
 
-        grid, fixes, shapes = self.counts.grid, self.counts.ends.sum(axis=0), []
+        grid, ends, shapes = self.counts.grid, self.counts.ends, []
         for level in (levels := [share(level) for level in np.ravel(levels).tolist()]):
-            for side in range(1, max(min(fixes.shape) // 16, 1) + 1):
-                merged = np.add.reduceat(fixes, np.arange(0, grid.height, side), axis=0)
-                merged = np.add.reduceat(merged, np.arange(0, grid.width, side), axis=1)
-                if level == 1 or cutoff(merged, merged, level) >= _FEWEST_FIXES:
+            for side in range(1, max(min(grid.height, grid.width) // 16, 1) + 1):
+                groups = np.add.reduceat(ends, np.arange(0, grid.height, side), axis=1)
+                groups = np.add.reduceat(groups, np.arange(0, grid.width, side), axis=2)
+                merged = groups.sum(axis=0) / self.counts.steps.sum()
+                least = cutoff(merged, merged, level)
+                errors = _error(self.counts.scatter(groups[:, abs(merged - least) <= least / 2]))
+                full = least * self.counts.steps.sum() >= _ENOUGH_FIXES
+                if level == 1 or full or errors.mean() <= _MOST_NOISE * least:
                     break
             coarse = regridded(grid, merged.shape, side)
             shapes.append(isopleth(_map(coarse, merged, "use"), level) & shapely.box(*grid.bounds))
@@ -93,9 +98,10 @@ class SpaceUse:
         `zones` is a GeoDataFrame of polygons, named by its index. A zone has the cells whose
         centres it holds.
         """
-        means = self.measures(zones)
-        columns = {"mean": self.pooled(means), "se": _error(means.to_numpy())}
-        return pd.DataFrame(columns, means.columns).rename_axis("measure").reset_index()
+        totals = self._totals(zones)
+        columns = {"mean": totals.sum() / self.counts.steps.sum()}
+        columns["se"] = _error(self.counts.scatter(totals.to_numpy()))
+        return pd.DataFrame(columns).rename_axis("measure").reset_index()
 
     def change_from(self, before: "SpaceUse") -> "Change":
         """This scenario less another run, such as that on today's landscape."""
@@ -122,15 +128,11 @@ class SpaceUse:
         title += "" if self.converged else " (not converged)"
         return simulated.use(self.use, self.corridors, self.isopleths(), title)
 
-    def by_group(self, name: str) -> Floats:
-        """Each group's map of "ends" or "crossed", for one step."""
-        return getattr(self.counts, name) / self._steps.astype(np.float32)[:, None, None]
-
-    def measures(self, zones: Any) -> pd.DataFrame:
-        """Each group's mean of each measure."""
-        means = pd.DataFrame(self.counts.means()).drop(columns=["x_", "y_"])
+    def _totals(self, zones: Any) -> pd.DataFrame:
+        """Each group's sum of each measure."""
+        totals = pd.DataFrame(self.counts.totals()).drop(columns=["x_", "y_"])
         if zones is None:
-            return means
+            return totals
         shapes = zones.geometry if isinstance(zones, gpd.GeoDataFrame | gpd.GeoSeries) else None
         if shapes is None or (shapely.get_dimensions(shapes.array) != 2).any():
             raise InputError(
@@ -138,20 +140,12 @@ class SpaceUse:
             )
         crs_of(shapes.array)
         x, y = np.meshgrid(self.use["x"], self.use["y"])
-        shares = []
+        counts = []
         for name, shape in shapes.to_crs(self.counts.grid.crs).items():
             if not (inside := shapely.contains_xy(shape, x, y)).any():
                 raise InputError(f"Zone {name} holds the centre of no cell. Try a smaller cell=.")
-            share = self.counts.ends[:, inside].sum(axis=1) / self._steps
-            shares.append(pd.Series(share, name=f"zone[{name}]"))
-        return pd.concat([means, *shares], axis=1)
-
-    def pooled(self, by_group: pd.DataFrame) -> Floats:
-        return np.average(by_group, axis=0, weights=self._steps)
-
-    @cached_property
-    def _steps(self) -> Floats:
-        return self.counts.ends.sum(axis=(1, 2)).astype(float)
+            counts.append(pd.Series(self.counts.ends[:, inside].sum(axis=1), name=f"zone[{name}]"))
+        return pd.concat([totals, *counts], axis=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,7 +166,7 @@ class Change:
     @cached_property
     def se(self) -> "DataArray":
         """The standard error of `use`."""
-        return self._like(_error(self.after.by_group("ends") - self.before.by_group("ends")), "se")
+        return self._like(self._error(self.before.counts.ends, self.after.counts.ends), "se")
 
     @cached_property
     def corridors(self) -> "DataArray":
@@ -181,11 +175,13 @@ class Change:
 
     def table(self, zones: Any = None) -> pd.DataFrame:
         """`measure before after change se lower upper`, for the measures of `SpaceUse.table`."""
-        old, new = self.before.measures(zones).align(self.after.measures(zones), "inner", axis=1)
-        before, after = self.before.pooled(old), self.after.pooled(new)
-        se = _error(new.to_numpy() - old.to_numpy())
+        old, new = self.before._totals(zones).align(self.after._totals(zones), "inner", axis=1)
+        before = old.sum() / self.before.counts.steps.sum()
+        after = new.sum() / self.after.counts.steps.sum()
+        se = self._error(old.to_numpy(), new.to_numpy())
         columns = {"before": before, "after": after, "change": after - before, "se": se}
-        reach = half_width(se, GROUPS - 1)
+        freedom = min(len(old) - self.before.counts.strata, len(new) - self.after.counts.strata)
+        reach = half_width(se, freedom)
         columns |= {"lower": after - before - reach, "upper": after - before + reach}
         return pd.DataFrame(columns, old.columns).rename_axis("measure").reset_index()
 
@@ -194,6 +190,10 @@ class Change:
         from geossf.plots import simulated
 
         return simulated.change(self.use, self.se)
+
+    def _error(self, old: Any, new: Any) -> Floats:
+        old, new = self.before.counts.scatter(old), self.after.counts.scatter(new)
+        return _error(new - old) if len(old) == len(new) else np.hypot(_error(old), _error(new))
 
     def _like(self, values: Floats, name: str) -> "DataArray":
         return _map(self.after.counts.grid, values, name)
@@ -205,8 +205,8 @@ def _map(grid: Grid, values: Any, name: str) -> "DataArray":
     return empty_map(grid).copy(data=values).rename(name)
 
 
-def _error(by_group: Floats) -> Floats:
-    return by_group.std(axis=0, ddof=1) / np.sqrt(len(by_group))
+def _error(scatter: Floats) -> Floats:
+    return np.linalg.norm(scatter, axis=0)
 
 
 def _printed(table: pd.DataFrame) -> list[str]:

@@ -14,7 +14,7 @@ from geossf.models.terms.design import MOVEMENT
 from geossf.models.terms.program import Program
 from geossf.numerics.compiled import Floats, in_threads
 from geossf.numerics.readings import Kind, Scratch
-from geossf.numerics.walking import BATCH, MOST_CANDIDATES, Outcome, Terms, Walkers, advance
+from geossf.numerics.walking import BATCH, BINS, MOST_CANDIDATES, Outcome, Terms, Walkers, advance
 from geossf.simulation.herd import Herd
 from geossf.simulation.packing import Packed, as_times
 from geossf.simulation.proposals import improper, probes, proposal
@@ -57,13 +57,13 @@ class Walk:
         readings = self.packed.world.readings
         readings["register"] = [self.program.inputs.index(name) for name in self.packed.names]
 
-        self._proposals: dict[int, Floats] = {}
+        self._proposals = np.zeros((len(setting.model.kernels), 2, BINS + 1))
         self._least = int(np.clip(SMALL_JOB // planned, 1, 64))
         if asked := np.array(self.packed.names)[readings["kind"] == Kind.ASK].tolist():
             self._least = 1
             log.log(
                 logging.WARNING if planned > 10_000 else logging.INFO,
-                "Simulation is about 100 times slower with %s, which cannot be held as arrays. "
+                "Simulation is about 50 times slower with %s, which cannot be held as arrays. "
                 "For a very large raster, a smaller domain= cures that.",
                 listing(dict.fromkeys(setting.sources[name].name for name in asked)),
             )
@@ -80,18 +80,18 @@ class Walk:
         return float(self._totals[3] / self._totals[0])
 
     def walkers(self, herd: Herd, starts: Floats, rng: np.random.Generator) -> Walkers:
-        animals, firsts, kernel = np.unique(herd.animal, return_index=True, return_inverse=True)
+        animals, firsts, kind = np.unique(herd.animal, return_index=True, return_inverse=True)
         inputs = np.zeros((len(animals), len(self.program.inputs)))
         for row, animal, first in zip(inputs, animals, firsts, strict=True):
             fixed = self.setting.fixed(animal)
             row[:] = [fixed[n].values[0] if n in fixed else 0 for n in self.program.inputs]
-            if animal not in self._proposals:
+            if not self._proposals[animal].any():
                 self._proposals[animal] = proposal(self.setting, animal, herd.coefficients[first])
         keys = rng.integers(2**64, size=len(starts), dtype=np.uint64)
         coefficients = np.pad(herd.coefficients, ((0, 0), (2, 0)))
-        proposals = np.array([self._proposals[animal] for animal in animals])
-        self._animals = animals
-        return Walkers(keys, starts.copy(), coefficients, inputs[kernel], kernel, proposals)
+        return Walkers(
+            keys, starts.copy(), coefficients, inputs[kind], herd.animal, self._proposals
+        )
 
     def stretches(self, walkers: Walkers, done: int, n_steps: int) -> Iterator[Floats]:
         """Move walkers on from step `done`. Each stretch is `[track, fix, (x, y, length, turn)]`.
@@ -188,7 +188,7 @@ class Walk:
     ) -> InputError:
         taken = int(report[1])
         x, y = steps[taken - 1, :2] if taken else walkers.state[track, :2]
-        animal = list(self.setting.model.kernels)[self._animals[walkers.kernel[track]]]
+        animal = list(self.setting.model.kernels)[walkers.animal[track]]
         where = f" at ({x:.0f}, {y:.0f}), after {done + taken:,} steps"
         if report[0] == Outcome.IMPROPER:
             return improper(animal, where)

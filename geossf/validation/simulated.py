@@ -74,6 +74,7 @@ def check_simulation(
     *,
     n: int = 99,
     landscape: Any = None,
+    domain: Any = None,
     exclude: Any = None,
     values: Any = None,
     seed: int | None = None,
@@ -94,10 +95,10 @@ def check_simulation(
         By default those that it was fitted to. A loaded or stated model needs them.
     n
         The number of simulations of each animal: at least 19.
-    landscape, exclude, values, seed, progress
+    landscape, domain, exclude, values, seed, progress
         As in `simulate`.
     """
-    setting, rng = Setting(fit, landscape, exclude, values), np.random.default_rng(seed)
+    setting, rng = Setting(fit, landscape, exclude, values, domain), np.random.default_rng(seed)
     n, table = whole_number(n, "n", 9_999, 19), _steps(setting, steps)
     every, seconds = setting.every(), seconds_of(table["t1_"])
     animal, names = pd.factorize(table["id_"])

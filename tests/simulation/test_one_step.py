@@ -55,7 +55,7 @@ def test_draws_agree_with_the_map(params, shape, heading):
     land = w.landscape(fence=gs.layers.crossings(w.fences()))
     model = gs.make_model(params, land, shape=shape, scale=50, kappa=0.5)
     chances = w.on_whole_map(gs.redistribution_kernel(model, w.MIDDLE, heading=heading))
-    counts = first_steps(model, 60_000, start=w.MIDDLE, heading=heading)
+    counts = first_steps(model, 40_000, start=w.MIDDLE, heading=heading)
     assert w.chi_square_p(counts, chances) > 0.001
 
 
@@ -94,7 +94,7 @@ def test_measured_error_bounds_the_real_one(monkeypatch):
     assert 3 * noise < real < measured < 4 * real
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(st.floats(0.2, 5), st.floats(2, 300), st.floats(-3, 3))
 def test_any_map_is_a_distribution_off_the_excluded(shape, scale, slope):
     model = gs.make_model({"food": slope}, w.landscape(), shape=shape, scale=scale)

@@ -10,8 +10,9 @@ from scipy import signal
 import geossf as gs
 from geossf.numerics.tallies import tally
 from geossf.simulation import space_use as module
+from geossf.simulation import walk
 from tests.simulation import worlds as w
-from tests.truth import CELL, NORTH, WEST, grid
+from tests.truth import CELL, NORTH, WEST, grid, study
 
 FOOD = np.where(w.OTHER[:40, :40] > 1.2, np.nan, w.FOOD[:40, :40])
 START = WEST + 615, NORTH - 615
@@ -47,6 +48,15 @@ def test_long_run_is_the_stationary_distribution(today):
     assert abs(today.use.values - truth).sum() < abs(selection / selection.sum() - truth).sum() / 4
     mean, se = today.table().set_index("measure").loc["food"]
     assert abs(mean - np.nansum(truth * FOOD)) < 3.5 * se
+
+
+def test_error_leaves_out_the_differences_among_animals(monkeypatch):
+    monkeypatch.setattr(walk, "SMALL_JOB", 1)
+    steps, land = study(5, animals=3, steps=300, size=40, scale=[40, 80, 160])
+    fit, home = gs.fit_issa("food", steps, land), w.frame(w.box(-1800, 700, -700, 1800))
+    runs = [gs.space_use(fit, domain=home, n_steps=200, seed=k).table().iloc[0] for k in range(16)]
+    means, errors = np.array([[run["mean"], run["se"]] for run in runs]).T
+    assert 0.6 < means.std(ddof=1) / errors.mean() < 1.5
 
 
 def test_isopleths_have_the_true_area(today):
@@ -111,6 +121,7 @@ def test_islands_never_converge(monkeypatch):
 
 def test_run_doubles_until_it_converges_in_a_domain(monkeypatch):
     monkeypatch.setattr(module, "USUAL_STEPS", 800)
+    monkeypatch.setattr(walk, "SMALL_JOB", 1)
     disc, seen = w.frame(shapely.Point(w.MIDDLE).buffer(700)), []
     found = gs.space_use(model_of(w.FOOD), domain=disc.to_crs(4326), seed=1, progress=seen.append)
     assert found.converged and found.n_steps > 400
