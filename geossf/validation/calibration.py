@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from geossf.availability.choices import Choices
 from geossf.dropped import Dropped
 from geossf.errors import InputError, listing
 from geossf.models.estimation.covariance import autocorrelated
@@ -17,7 +18,7 @@ from geossf.models.terms.design import MOVEMENT, Design
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.text import Text, aligned, p_text, paragraph
 from geossf.validation.bins import binned, covariates_of
-from geossf.validation.envelopes import Strays, cells, global_envelope, tally
+from geossf.validation.envelopes import Strays, cells, global_envelope, tally, widening
 from geossf.validation.predictions import (
     Progress,
     Trial,
@@ -87,7 +88,10 @@ def calibration(
         own = slice(first, first + len(each.bins))
         shares = counts[own].drop(columns="noise").reset_index(drop=True) / n
         excess = (shares["used"] - shares["predicted"]).to_numpy()
-        reach, p = global_envelope(excess * n, strays[:, own], counts["noise"].to_numpy()[own])
+        noise, drawn = counts["noise"].to_numpy()[own], strays[:, own]
+        if _dependent(fit) or _sampled(data.choices):
+            drawn = drawn * widening(noise, shares["predicted"].to_numpy())
+        reach, p = global_envelope(excess * n, drawn, noise)
         shares["lower"] = (shares["predicted"] - reach / n).clip(lower=0)
         shares["upper"] = (shares["predicted"] + reach / n).clip(upper=1)
         shares["outside"] = abs(excess * n) > reach
@@ -172,11 +176,10 @@ def _counted(
 ) -> tuple[pd.DataFrame, Floats]:
     """Each bin's counts `used predicted available noise`, and draws of used less predicted."""
     fit, problem, rng = trial.fit, trial.problem, np.random.default_rng(seed)
-    choices = problem.data.choices
     strays = Strays(
         _personal(fit, problem.design, problem.random), len(trial.folds.labels), size, draws, rng
     )
-    if choices.method != "grid" and not choices.weight[choices.case].any():
+    if _sampled(problem.data.choices):
         strays.allow_for_sample(len(bins))
     used, predicted, available = np.zeros((3, len(bins)))
     stretch = fit.nobs / _STRETCHES if _dependent(fit) else None
@@ -199,6 +202,11 @@ def _personal(fit: Fit, design: Design, random: list[list[int]]) -> Bools:
     own = kernel_columns(design) | (route_of(fit) == "two-stage")
     own[[k for each in random for k in each]] = True
     return own
+
+
+def _sampled(choices: Choices) -> bool:
+    """Whether fixes are set against a mere sample of what was available."""
+    return choices.method != "grid" and not choices.weight[choices.case].any()
 
 
 def _dependent(fit: Fit) -> bool:

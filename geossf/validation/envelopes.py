@@ -152,6 +152,15 @@ def _stratum_means(cell: Cell, X: Floats) -> Floats:
     return np.add.reduceat(X * cell.expected, starts, axis=1) / count(cell.case, cell.offsets)
 
 
+def widening(noise: Floats, predicted: Floats) -> Floats:
+    """The factor that brings each bin's variance for its count up to that of all the bins.
+
+    Noise that is learned from the data is too small in a bin that happened to be little visited.
+    """
+    pooled = np.sqrt((noise**2).sum() * predicted / predicted.sum())
+    return (pooled / np.where(noise > 0, noise, np.inf)).clip(1)
+
+
 def global_envelope(observed: Floats, strays: Floats, noise: Floats) -> tuple[Floats, float]:
     """The half-width of a band that 95% of draws stay wholly inside, and a p-value.
 
