@@ -52,11 +52,17 @@ def write_report(
 def _parts(results: Results, positions: bool) -> dict[str, Any]:
     fit, animals = results.fit, results.animals
     habitat = habitat_of(problem_of(fit))
-    simulated = results.simulated.checks if results.simulated else {}
     checks = [
         {"heading": _HEADINGS[name], "text": repr(check), "figure": _image(check.plot())}
-        for name, check in (results.checks | simulated).items()
+        for name, check in results.checks.items()
     ]
+    if simulated := results.simulated:
+        # Use within a stated time spreads from where the animals were.
+        shown = positions or not (simulated.use and simulated.use.within)
+        checks += [
+            {"heading": _HEADINGS[name], "text": repr(use), "figure": shown and _image(use.plot())}
+            for name, use in simulated.checks.items()
+        ]
     kernels, kernel_notes = None, list[str]()
     if fit.kernels:
         corrected, kernel_notes = movement.correct(fit, {})

@@ -1,2 +1,0 @@
-def write_report(results, path, **k):
-    path.write_text("x")

@@ -1,0 +1,136 @@
+"""QGIS styles (QML) for layers and maps. They are built as XML trees, so a name stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+from matplotlib import colormaps
+
+from geossf.numerics.compiled import Floats
+
+_MOST_ANIMALS = 100  # a longer legend helps nobody, so the rest share one entry
+_MOST_CELLS = 250_000  # looked at to choose the range of a map's colours
+_STOPS = 9
+_OTHERS = (0.35, 0.37, 0.4)
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class _Look(NamedTuple):
+    millimetres: float  # of a marker, a line or an outline
+    opacity: float
+
+
+class _Stop(NamedTuple):
+    value: float
+    label: str
+    colour: Sequence[float]
+
+
+_LOOKS = {"marker": _Look(1.1, 0.9), "line": _Look(0.2, 0.6), "fill": _Look(0.5, 0.12)}
+_FAINT = {"available": _Look(0.6, 0.5), "controls": _Look(0.1, 0.3)}
+
+
+def layer_style(name: str, dimension: int, animals: Sequence[str]) -> str:
+    """Points (0), lines (1) or polygons (2), with a colour for each of the `animals` in `id_`."""
+    kind = list(_LOOKS)[dimension]
+    look = _FAINT.get(name, _LOOKS[kind])
+    named = [animal for animal in animals if animal and not _NOT_IN_XML.search(animal)]
+    named = named[:_MOST_ANIMALS]
+    palette = colormaps["tab10" if len(named) <= 10 else "tab20"]
+    entries = [(animal, animal, palette(k % palette.N)) for k, animal in enumerate(named)]
+    if not animals or len(named) < len(animals):
+        entries.append(("", "others", _OTHERS))  # the empty value takes whatever is left
+
+    root = _document()
+    how = {"type": "categorizedSymbol", "attr": "id_"} if animals else {"type": "singleSymbol"}
+    renderer = SubElement(root, "renderer-v2", how)
+    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    for k, (value, label, colour) in enumerate(entries):
+        _add(categories, "category", value=value, label=label, symbol=k, render="true")
+        _add_symbol(_add(symbols, "symbol", name=k, type=kind), kind, look, colour)
+    return _text(root)
+
+
+def map_style(name: str, values: Floats) -> str:
+    """Colours for "selection", "probability", "change", or else a share of use in each cell."""
+    cells = values[np.isfinite(values) & (values != 0)]
+    cells = cells[:: len(cells) // _MOST_CELLS + 1].astype(float)
+    ramps = {"selection": _ratios, "probability": _probabilities, "change": _changes}
+    stops = ramps.get(name, _shares)(cells if len(cells) else np.ones(1))
+
+    root = _document()
+    span = {"classificationMin": stops[0].value, "classificationMax": stops[-1].value}
+    pipe = SubElement(root, "pipe")
+    renderer = _add(pipe, "rasterrenderer", type="singlebandpseudocolor", band=1, **span)
+    ramp = _add(
+        SubElement(renderer, "rastershader"),
+        "colorrampshader",
+        colorRampType="INTERPOLATED",
+        minimumValue=stops[0].value,
+        maximumValue=stops[-1].value,
+    )
+    for value, label, colour in stops:
+        *rgb, alpha = _bytes(colour)
+        _add(ramp, "item", value=value, label=label, color=f"#{bytes(rgb).hex()}", alpha=alpha)
+    _add(ramp, "rampLegendSettings", useContinuousLegend=0)  # a bar would have a linear scale
+    return _text(root)
+
+
+def _ratios(cells: Floats) -> list[_Stop]:
+    """A log scale about 1, so that twice and half as likely are equally strong."""
+    reach = np.quantile(np.abs(np.log(cells)), 0.98) or np.log(2)
+    ratios = np.exp(np.linspace(-reach, reach, _STOPS))
+    return _ramp("BrBG", ratios, [f"{ratio:.3g}" for ratio in ratios])
+
+
+def _probabilities(cells: Floats) -> list[_Stop]:
+    chances = np.linspace(0, cells.max(), _STOPS)
+    return _ramp("YlGnBu", chances, [f"{chance:.2g}" for chance in chances])
+
+
+def _changes(cells: Floats) -> list[_Stop]:
+    changes = np.linspace(-1, 1, _STOPS) * np.quantile(np.abs(cells), 0.99)
+    return _ramp("BrBG", changes, [f"{change:+.2g}" if change else "0" for change in changes])
+
+
+def _shares(cells: Floats) -> list[_Stop]:
+    """A square-root scale, as a few cells hold much of the use. Unused cells are clear."""
+    shares = np.linspace(0, 1, _STOPS) ** 2 * np.quantile(cells, 0.995)
+    unused, *used = _ramp("YlGnBu", shares, [f"{share:.2g}" for share in shares])
+    return [unused._replace(colour=(*unused.colour[:3], 0)), *used]
+
+
+def _ramp(palette: str, values: Floats, labels: Iterable[str]) -> list[_Stop]:
+    colours = colormaps[palette](np.linspace(0.05, 0.95, len(values)))
+    return [_Stop(*stop) for stop in zip(values.tolist(), labels, colours, strict=True)]
+
+
+def _add_symbol(symbol: Element, kind: str, look: _Look, colour: Sequence[float]) -> None:
+    solid, thin = (",".join(map(str, _bytes((*colour[:3], alpha)))) for alpha in (1, look.opacity))
+    settings: dict[str, dict[str, Any]] = {
+        "marker": {"color": thin, "size": look.millimetres, "outline_style": "no"},
+        "line": {"line_color": thin, "line_width": look.millimetres},
+        "fill": {"color": thin, "outline_color": solid, "outline_width": look.millimetres},
+    }
+    layer = SubElement(symbol, "layer", {"class": f"Simple{kind.title()}"})
+    options = _add(layer, "Option", type="Map")
+    for key, value in settings[kind].items():
+        _add(options, "Option", type="QString", name=key, value=value)
+
+
+def _bytes(colour: Sequence[float]) -> list[int]:
+    return [round(255 * part) for part in colour]
+
+
+def _document() -> Element:
+    return Element("qgis", version="3.34.0", styleCategories="Symbology")
+
+
+def _add(parent: Element, tag: str, **attributes: Any) -> Element:
+    return SubElement(parent, tag, {key: str(value) for key, value in attributes.items()})
+
+
+def _text(root: Element) -> str:
+    return tostring(root, encoding="unicode")

@@ -1,0 +1,166 @@
+"""One run of a tool: the values of its dialog, turned into options and files for geossf."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from html import escape
+from itertools import count
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVariantUtils,
+    QgsVectorLayer,
+)
+
+from .command import run_geossf
+from .rasters import band_names, raster_file
+from .vectors import copy_features
+
+Table = dict[str, Any]
+
+
+@dataclass
+class Job:
+    algorithm: QgsProcessingAlgorithm
+    parameters: dict[str, Any]
+    context: QgsProcessingContext
+    feedback: QgsProcessingFeedback
+    copies: Path
+    """The folder for layers that geossf cannot read where they are."""
+    originals: list[Path] = field(default_factory=list)
+    """The files of the layers that were used."""
+
+    def value(self, name: str) -> Any:
+        """What a field holds, or None if it is empty or the tool has no such field."""
+        definition = self.algorithm.parameterDefinition(name)
+        if definition is None:
+            return None
+        given = self.parameters.get(name, definition.defaultValue())
+        if QgsVariantUtils.isNull(given) or given in ("", []):
+            return None
+        whole = definition.type() == "number" and definition.dataType() == definition.Integer
+        read = {
+            "boolean": self.algorithm.parameterAsBoolean,
+            "enum": self.algorithm.parameterAsEnumString,
+            "field": self.algorithm.parameterAsStrings,
+            "multilayer": self.algorithm.parameterAsLayerList,
+            "number": self.algorithm.parameterAsInt if whole else self.algorithm.parameterAsDouble,
+            "source": self.algorithm.parameterAsSource,
+        }.get(definition.type(), self.algorithm.parameterAsString)
+        value = read(self.parameters, name, self.context)
+        if definition.type() == "field" and len(value) < 2:
+            return value[0] if value else None
+        return None if value == "" else value
+
+    def options(self, *names: str) -> Table:
+        """The fields that are filled in, as geossf's options."""
+        values = {name.lower(): self.value(name) for name in names}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def path(self, name: str) -> Path | None:
+        return Path(value).absolute() if (value := self.value(name)) else None
+
+    def track(self) -> Table:
+        return {"source": self.features("TRACK")} | self.options("ID", "TIME", "TZ", "TIME_FORMAT")
+
+    def features(self, name: str) -> Path | None:
+        """A file of a field's features: only the selected ones, if the user asked for that."""
+        source = self.value(name)
+        return None if source is None else self._copied(source, self.layer(name))
+
+    def layer(self, name: str) -> QgsVectorLayer:
+        """The layer that a field's features are from."""
+        given = self.parameters[name]
+        if isinstance(given, QgsProcessingFeatureSourceDefinition):
+            given = given.source
+        return self.algorithm.parameterAsVectorLayer({name: given}, name, self.context)
+
+    def layers(self, name: str) -> list[tuple[str, Table]]:
+        """The covariates of a list of layers: each one's name, with its file and band."""
+        return [each for layer in self.value(name) or [] for each in self._covariates(layer)]
+
+    def named(self, covariates: list[tuple[str, Table]]) -> dict[str, Table]:
+        """Covariates by the names that a formula uses."""
+        found: dict[str, Table] = {}
+        for text, table in covariates:
+            if (name := formula_name(text)) in found:
+                raise QgsProcessingException(
+                    f"Two layers would be called '{name}'. Rename one in the Layers panel."
+                )
+            found[name] = table
+        if found:
+            self.feedback.pushInfo(f"The layers are called: {', '.join(found)}")
+        return found
+
+    def run(self, *arguments: Any) -> str:
+        """Run geossf, and show what it prints with its columns lined up."""
+        printed = run_geossf(arguments, self.feedback)
+        self.feedback.pushFormattedMessage(f"<pre>{escape(printed)}</pre>", printed)
+        return printed
+
+    def _covariates(self, layer: QgsMapLayer) -> list[tuple[str, Table]]:
+        if isinstance(layer, QgsVectorLayer):
+            path = self._copied(QgsProcessingFeatureSource(layer, self.context), layer)
+            return [(name_of(layer), {"source": path})]
+        if not isinstance(layer, QgsRasterLayer):
+            raise QgsProcessingException(f"'{layer.name()}' is neither a raster nor features.")
+        path = raster_file(layer, self._stem_for(layer))
+        names = band_names(layer, name_of(layer))
+        bands = [{"band": band} for band in range(1, len(names) + 1)] if names[1:] else [{}]
+        return [(name, {"source": path} | band) for name, band in zip(names, bands, strict=True)]
+
+    def _copied(self, source: QgsProcessingFeatureSource, layer: QgsVectorLayer) -> Path:
+        path = self._stem_for(layer).with_suffix(".gpkg")
+        copy_features(source, layer, path, self.feedback)
+        return path
+
+    def _stem_for(self, layer: QgsMapLayer) -> Path:
+        """A free name for a layer's copy. Fixes with no id take their animal's name from it."""
+        if not layer.crs().isValid():
+            raise QgsProcessingException(
+                f"The layer '{layer.name()}' has no CRS. Set it in the layer's Properties > Source."
+            )
+        if file := _file_of(layer):
+            self.originals.append(file)
+        name = re.sub(r"[^\w-]+", "_", name_of(layer))
+        taken = {path.stem.lower() for path in self.copies.iterdir()}
+        names = (f"{name}_{k}" if k > 1 else name for k in count(1))
+        return self.copies / next(each for each in names if each.lower() not in taken)
+
+
+def name_of(layer: QgsMapLayer) -> str:
+    """A layer's name, without the file's that QGIS puts before a GeoPackage's layers."""
+    return str(layer.name()).rpartition(" — ")[2].strip() or "layer"
+
+
+def formula_name(text: str) -> str:
+    """The name that geossf gives a file in a folder of layers: `land cover` is `land_cover`."""
+    name = re.sub(r"\W+", "_", normalize("NFKC", text))
+    return name if name.isidentifier() else f"x{name}"
+
+
+def layer_flags(covariates: dict[str, Table]) -> list[str]:
+    """The values of `--layer`."""
+    return [
+        f"{name}={table['source']}" + (f"#{table['band']}" if "band" in table else "")
+        for name, table in covariates.items()
+    ]
+
+
+def _file_of(layer: QgsMapLayer) -> Path | None:
+    path = (
+        QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path")
+    )
+    return Path(path) if path else None

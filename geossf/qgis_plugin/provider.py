@@ -1,0 +1,44 @@
+"""The plugin, and its entry in the Processing Toolbox."""
+
+from pathlib import Path
+
+from qgis.core import QgsApplication, QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from .models import FitResourceSelection, FitStepSelection, Simulate
+from .stages import Extract, HomeRange, Inspect, Steps
+
+_ALGORITHMS = Inspect, Steps, HomeRange, Extract, FitResourceSelection, FitStepSelection, Simulate
+
+
+class Provider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "geossf"
+
+    def name(self) -> str:
+        return "geossf"
+
+    def icon(self) -> QIcon:
+        return QIcon(str(Path(__file__).with_name("icon.svg")))
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in _ALGORITHMS:
+            self.addAlgorithm(algorithm())
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return ["gpkg", "geojson", "fgb"]
+
+    def supportsNonFileBasedOutput(self) -> bool:
+        return False
+
+
+class Plugin:
+    def initProcessing(self) -> None:
+        self.provider = Provider()
+        QgsApplication.processingRegistry().addProvider(self.provider)
+
+    def initGui(self) -> None:
+        self.initProcessing()
+
+    def unload(self) -> None:
+        QgsApplication.processingRegistry().removeProvider(self.provider)
