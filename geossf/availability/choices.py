@@ -1,5 +1,6 @@
 """What was used beside what was available, in strata."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,10 +11,11 @@ import pandas as pd
 import shapely
 
 from geossf.availability.distributions import Kernel
+from geossf.availability.draws import Draws
 from geossf.dropped import Dropped
 from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points, Segments
-from geossf.numerics.centring import count
+from geossf.numerics.centring import count, survive
 from geossf.numerics.compiled import Bools, Floats, Ints
 
 # A step's columns with these endings describe where it went, and say nothing of its controls.
@@ -32,8 +34,9 @@ class Choices:
     """What the rows of each stratum share. Sorted by `id_`."""
     offsets: Ints
     """Stratum `s` is rows `offsets[s]:offsets[s + 1]`."""
-    rows: dict[str, Any]
-    """An array for each column that varies within strata, `case_` among them."""
+    rows: Mapping[str, Any]
+    """An array for each column that varies within strata, `case_` among them. A fit's own
+    controls are a `Draws`, which makes them only when and where they are needed."""
     crs: Any
     """A pyproj CRS, or None for a ready table."""
     method: str
@@ -57,13 +60,17 @@ class Choices:
         )
 
     @property
+    def size(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
     def case(self) -> Bools:
         return self.rows["case_"]
 
     @property
     def weight(self) -> Floats:
         """Each row's weight as something available. A used step is one of its own options."""
-        return self.rows.get("weight_", np.broadcast_to(np.float32(1), len(self.case)))
+        return self.rows.get("weight_", np.broadcast_to(np.float32(1), self.size))
 
     @property
     def stand_for_areas(self) -> bool:
@@ -87,7 +94,7 @@ class Choices:
             if str(name).endswith(OBSERVED_ONLY):
                 table[name] = table[name].where(self.case)
         observed = {name: self.column(name) for name in self.observed}
-        table = table.assign(**observed | self.rows)
+        table = table.assign(**observed | dict(self.rows))
         if self.crs is not None:
             table["crs_"] = pd.Categorical([self.crs.srs]).repeat(len(table))
         first = [name for name in (*_FIRST, "sl_", "ta_") if name in table]
@@ -127,17 +134,27 @@ class Choices:
             return self.observed["t_"].to_numpy("datetime64[us]")
         if "t1_" not in self.strata:
             return None
-        starts = self.strata["t1_"].to_numpy("datetime64[us]")
-        return starts.repeat(count(self.case, self.offsets))
+        starts = self._starts
+        return starts if self.units[0] == "steps" else starts.repeat(count(self.case, self.offsets))
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return self.strata["t1_"].to_numpy("datetime64[us]")
+
+    def excluded(self) -> Bools:
+        """Whether each row ends where the mask allows none to."""
+        if self.exclude is None:
+            return np.zeros(self.size, bool)
+        return self.exclude.excluded(self.destinations(timed=self.exclude.dated))
 
     def origins(self) -> Points:
         """Where and when each stratum starts."""
         x, y = (self.strata[name].to_numpy(float) for name in ("x1_", "y1_"))
-        return Points(x, y, self.crs, self.strata["t1_"].to_numpy("datetime64[us]"))
+        return Points(x, y, self.crs, self._starts)
 
     def destinations(self, *, timed: bool = False) -> Points:
         """Where each row ends. All rows of a stratum have the time at which it starts."""
-        t = self.per_row(self.origins().t) if timed else None
+        t = self.per_row(self._starts) if timed else None
         x, y = ("x_", "y_") if "x_" in self.rows else ("x2_", "y2_")
         return Points(self.rows[x], self.rows[y], self.crs, t)
 
@@ -155,15 +172,36 @@ class Choices:
 
         A stratum goes altogether when it has no used row left, or nothing to compare it with.
         """
-        used, available = self.units
-        dropped.add(f"{used} {why}", np.count_nonzero(keep & lost & self.case))
-        remaining = keep & ~lost
-        n_used = count(remaining & self.case, self.offsets)
-        n_lost = count(keep & lost & ~self.case, self.offsets)
-        dropped.add(f"{available} {why}", n_lost[n_used > 0].sum(), routine=True)
-        alone = count(remaining & ~self.case, self.offsets) == 0
-        dropped.add(f"{used} with no {available} left", n_used[alone].sum())
-        return remaining & self.per_row((n_used > 0) & ~alone)
+        (used, available), left = self.units, np.empty_like(keep)
+        lost_used, lost_available, alone = survive(keep, lost, self.case, self.offsets, left)
+        dropped.add(f"{used} {why}", lost_used)
+        dropped.add(f"{available} {why}", lost_available, routine=True)
+        dropped.add(f"{used} with no {available} left", alone)
+        return left
+
+    def drawn(self) -> Self:
+        """The same, with all rows in memory."""
+        return replace(self, rows=self.rows.draw()) if isinstance(self.rows, Draws) else self
+
+    def part(self, strata: slice) -> Self:
+        """A run of strata, or every so many, with nothing of the rest. No control is drawn."""
+        sizes = np.diff(self.offsets)[strata]
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        rows: Mapping[str, Any]
+        observed = self.observed
+        if isinstance(self.rows, Draws):
+            rows = self.rows.part(strata)
+        else:
+            index = (self.offsets[:-1][strata] - offsets[:-1]).repeat(sizes) + np.arange(
+                offsets[-1]
+            )
+            rows = {name: values[index] for name, values in self.rows.items()}
+            if len(observed):
+                observed = observed.take((np.cumsum(self.case) - 1)[index[rows["case_"]]])
+        table = self.strata.iloc[strata].reset_index(drop=True)
+        kernels = {name: self.kernels[name] for name in table["id_"].unique() if self.kernels}
+        changes = {"rows": rows, "observed": observed, "kernels": kernels, "setting": None}
+        return replace(self, strata=table, offsets=offsets, **changes)  # type: ignore[arg-type]
 
     def take(self, keep: Bools) -> Self:
         """Only these rows, and the strata that have any."""

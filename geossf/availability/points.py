@@ -12,7 +12,6 @@ import pandas as pd
 import shapely
 
 from geossf.availability.choices import Choices
-from geossf.availability.controls import MOST_ROWS
 from geossf.availability.domains.resolve import Domains, domains_for
 from geossf.availability.quadrature import Weighted, grid_points, random_points
 from geossf.dropped import Dropped
@@ -23,6 +22,7 @@ from geossf.tracks.fixes import as_fixes
 UNITS = ("fixes", "available points")
 _ON_THE_EDGE = 1e-3  # metres; a hull passes through fixes, which rounding may put outside it
 _ROWS_BY_FIX, _FEWEST_A_FIX, _MOST_A_FIX = 6_000_000, 30, 400
+MOST_ROWS = 100_000_000
 _MOST_BY_DEFAULT = 20_000_000
 _GOLDEN = (5**0.5 - 1) / 2
 

@@ -12,7 +12,7 @@ from scipy import special
 from geossf.dropped import Dropped
 from geossf.errors import InputError
 from geossf.models.estimation.solver import diagonals, invert
-from geossf.models.fitting import refit, source_of
+from geossf.models.fitting import problem_of, refit, source_of
 from geossf.models.results.fit import Fit
 from geossf.models.results.prediction import PROBABILITIES
 from geossf.models.step_selection import fit_issa
@@ -41,21 +41,27 @@ def fit_candidates(
     for name, formula in _named(formulas, str, lambda formula: formula).items():
         fits[name] = fit(formula, data, landscape, **options)
         if (choices := source_of(fits[name]).choices).method != "table":
-            data, options = choices, {"cov": options.get("cov")}  # the same controls for all
+            data, options = (
+                choices,
+                {key: options[key] for key in ("cov", "client", "design") if key in options},
+            )  # the same controls for all
     while True:  # fewer rows can separate another class, and so cost more rows
-        sources = {name: source_of(each) for name, each in fits.items()}
-        if len({len(source.keep) for source in sources.values()}) > 1:
-            raise InputError("The formulas must all have the same strata.")
-        common = np.logical_and.reduce([source.keep for source in sources.values()])
-        if all((source.keep == common).all() for source in sources.values()):
+        if all(_same_rows(each, fits[name]) for each in fits.values()):
             return fits
-        for name, source in sources.items():
-            choices = source.choices
-            dropped, everything = Dropped(choices.dropped), np.ones_like(common)
-            keep = choices.surviving(
-                everything, ~common, "that not every candidate can use", dropped
-            )
+        shards = {name: problem_of(each, whole=True).data.whole for name, each in fits.items()}
+        if len({len(shard.keep) for shard in shards.values()}) > 1:
+            raise InputError("The formulas must all have the same strata.")
+        common = np.logical_and.reduce([shard.keep for shard in shards.values()])
+        for name, shard in shards.items():
+            choices, why = shard.choices, "that not every candidate can use"
+            dropped = Dropped(choices.dropped)
+            keep = choices.surviving(np.ones_like(common), ~common, why, dropped)
             fits[name] = refit(fits[name], replace(choices.take(keep), dropped=dropped))
+
+
+def _same_rows(one: Fit, other: Fit) -> bool:
+    ours, theirs = one.study.fingerprint, other.study.fingerprint
+    return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-11, atol=0)
 
 
 def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> "Comparison":
@@ -73,8 +79,7 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> "Comparison":
             raise InputError(f"'{name}' is a two-stage analysis. Compare the fits behind it.")
         if (fit.kind in PROBABILITIES) != (first.kind in PROBABILITIES):
             raise InputError("The likelihood of an RSPF cannot be compared with that of an RSF.")
-        ours, theirs = fit.study.fingerprint, first.study.fingerprint
-        if len(ours) != len(theirs) or not np.allclose(ours, theirs, rtol=1e-11, atol=0):
+        if not _same_rows(fit, first):
             raise InputError(
                 f"'{name}' and '{first_name}' were not fitted to the same rows ({_rows(fit)} "
                 f"against {_rows(first)}), so their likelihoods cannot be compared. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +15,16 @@ from geossf.landscape.landscape import Landscape
 from geossf.models.estimation import covariance
 from geossf.models.estimation.estimates import estimate
 from geossf.models.preparation.coding import Parts
-from geossf.models.preparation.data import ModelData
 from geossf.models.preparation.problem import Problem, prepare
+from geossf.models.preparation.shard import Shard
 from geossf.models.probability import estimate_probability
 from geossf.models.results.fit import Fit, Source, Study
 from geossf.models.results.periods import Periods
 from geossf.models.results.prediction import PROBABILITIES
-from geossf.models.terms.design import Design
 from geossf.models.terms.expressions import Tree, factors_of, product
 from geossf.models.terms.formula import Formula
-from geossf.models.terms.program import Variable, evaluate
+from geossf.models.terms.program import evaluate
+from geossf.numerics.compiled import Bools, Floats
 
 _MOST_PERIODS = 100
 
@@ -36,8 +37,10 @@ def fit_choices(
     cov: str | None,
     families: Sequence[type[Distribution]] = (),
     learned: Mapping[Tree, Parts] | None = None,
+    client: Any = None,
 ) -> Fit:
-    problem = prepare(formula, choices, land, families, learned)
+    whole = kind in PROBABILITIES
+    problem = prepare(formula, choices, land, families, learned, client=client, whole=whole)
     for note in formula.notes:
         problem.data.note(note)
     if kind in PROBABILITIES:
@@ -53,13 +56,15 @@ def fit_choices(
         formula.text,
         problem.design,
         estimates,
-        _study(problem),
+        _study(problem, _round_changes(problem)),
         {name: choices.kernels[name] for name in problem.animals if choices.kernels},
         problem.data.dropped,
         problem.data.notes,
         _layers_read(problem, land),
         choices.exclude,
-        Source(formula, choices, land, tuple(families), cov, problem.data.keep, problem.learned),
+        Source(
+            formula, choices, land, tuple(families), cov, _strata_used(problem), problem.learned
+        ),
     )
 
 
@@ -76,86 +81,99 @@ def refit(fit: Fit, choices: Choices) -> Fit:
     return fit_choices(fit.kind, source.formula, choices, *arguments)
 
 
-def problem_of(fit: Fit) -> Problem:
+def problem_of(fit: Fit, **where: Any) -> Problem:
     """The problem that a fit solved, made again. A fit does not keep its design matrix."""
     source = source_of(fit)
     with quietly():
         return prepare(
-            source.formula, source.choices, source.landscape, source.families, source.learned
+            source.formula,
+            source.choices,
+            source.landscape,
+            source.families,
+            source.learned,
+            **where,
         )
 
 
-def two_stage(fit: Fit, by: str | None) -> Fit | Periods:
+def two_stage(fit: Fit, by: str | None, client: Any) -> Fit | Periods:
     if fit.kind in PROBABILITIES:
         raise InputError("by_animal is for an RSF or a step model, not an RSPF.")
-    problem = problem_of(fit)
+    # The pooled design matrix goes before the animals' own is made.
+    problem = replace(problem_of(fit, client=client), likelihood=None)  # type: ignore[arg-type]
     if by is None:
         return _two_stage(fit, problem)
     data = problem.data
-    codes, labels = pd.factorize(_periods(data, by), sort=True)
+    values = data.shards.ask(_periods, by)
+    codes, labels = pd.factorize(pd.concat(values), sort=True)
     if len(labels) > _MOST_PERIODS:
         raise InputError(f"by='{by}' has {len(labels):,} values; the limit is {_MOST_PERIODS}.")
     if (codes < 0).any():
-        raise InputError(
-            f"by='{by}' is empty for some {data.choices.units[0]}. Fill or remove them."
-        )
+        unit = data.choices.units[0]
+        raise InputError(f"by='{by}' is empty for some {unit}. Fill or remove them.")
     fits = {}
-    for k in np.unique(codes):
-        others = data.case
-        others[others] = codes != k
-        part = data.without(others)
-        fits[labels[k]] = _two_stage(replace(fit, source=None), replace(problem, data=part))
+    for k, label in enumerate(labels):
+        part = data.only_used(np.split(codes == k, np.cumsum([*map(len, values)])[:-1]))
+        fits[label] = _two_stage(replace(fit, source=None), replace(problem, data=part))
     return Periods(by, fits)
 
 
 def _two_stage(fit: Fit, problem: Problem) -> Fit:
     from geossf.models.population.two_stage import estimate_two_stage
 
-    estimates = estimate_two_stage(problem)
-    return replace(fit, estimates=estimates, study=_study(problem), notes=problem.data.notes)
+    estimates, study = estimate_two_stage(problem), _study(problem, fit.study.per)
+    return replace(fit, estimates=estimates, study=study, notes=problem.data.notes)
 
 
-def _periods(data: ModelData, by: str) -> pd.Series:
+def _periods(shard: Shard, by: str) -> pd.Series:
     """Each used row's value of a column, or the year or month of its time."""
-    choices = data.choices
-
+    choices = shard.choices
     for name in (by, f"{by}_start"):
         if name in choices.columns:
-            return choices.column(name)[data.case]
+            return choices.column(name)[shard.case]
     if by in ("year", "month") and (times := choices.times()) is not None:
-        return getattr(pd.Series(times[data.case[choices.case]]).dt, by)
+        return getattr(pd.Series(times[shard.keep[choices.case]]).dt, by)
     raise unknown("column", by, [*choices.columns, "year", "month"])
 
 
-def _study(problem: Problem) -> Study:
+def _strata_used(problem: Problem) -> Bools:
+    return np.concatenate(problem.likelihood.shards.ask(getattr, "used")) > 0
+
+
+def _study(problem: Problem, per: list[float]) -> Study:
     data = problem.data
-    choices, (used, strata) = data.choices, data.used()
-    counts = np.bincount(problem.likelihood.animal[strata], minlength=len(problem.animals))
+    choices, fingerprint = data.choices, data.census.fingerprint
     durations = choices.strata.get("dt_")
     domains = getattr(choices.setting, "domains", None)
     return Study(
-        animals=dict(zip(problem.animals, counts.tolist(), strict=True)),
-        available=int(np.count_nonzero(data.keep) - len(strata)),
+        animals=dict(zip(problem.animals, problem.used.tolist(), strict=True)),
+        available=int(fingerprint[1] - fingerprint[0]),
         units=choices.units,
         method=choices.method,
         crs=None if choices.crs is None else choices.crs.srs,
-        every=None if durations is None else float(durations.median()),
+        every=None if durations is None else float(np.median(durations)),
         domain=domains and domains.name,
         order=domains and domains.order,
         separated=data.separated,
         excluded=choices.exclude is not None,
-        per=_round_changes(problem.design, used, len(strata)),
-        fingerprint=data.fingerprint(),
+        per=per,
+        fingerprint=fingerprint.tolist(),
     )
 
 
-def _round_changes(design: Design, used: dict[str, Variable], size: int) -> list[float]:
+def _round_changes(problem: Problem) -> list[float]:
     # A slope is per the same change in every class, however rare that is.
-    amounts = [product(f for f in factors_of(tree) if f[0] != "eq") for tree in design.trees]
-    columns = evaluate(amounts, used, size)
-    spread = columns.std(axis=1)
-    yes_or_no = ((columns == 0) | (columns == 1)).all(axis=1)
-    return (10 ** np.trunc(np.log10(np.where(yes_or_no | (spread == 0), 1, spread)))).tolist()
+    amounts = [product(f for f in factors_of(t) if f[0] != "eq") for t in problem.design.trees]
+    sums = np.sum(problem.data.shards.ask(_used_sums, amounts), axis=0) / problem.data.used
+    mean, squares, others = sums
+    spread = np.sqrt((squares - mean**2).clip(0))
+    return (10 ** np.trunc(np.log10(np.where((others == 0) | (spread == 0), 1, spread)))).tolist()
+
+
+def _used_sums(shard: Shard, trees: list[Tree]) -> Floats:
+    """Over the used rows: the sums of the trees and their squares, and how many are not 0 or 1."""
+    used, strata = shard.used
+    values = evaluate(trees, used, len(strata))
+    return np.sum([values, values**2, (values != 0) & (values != 1)], axis=2)
 
 
 def _layers_read(problem: Problem, land: Landscape | None) -> Landscape | None:

@@ -29,7 +29,7 @@ def estimate_probability(
     """The problem with its intercept, and the estimates. `sites` says that the rest were unused."""
     if problem.random:
         raise InputError("An RSPF cannot have random slopes. fit_rsf can.")
-    data, exponential = problem.data, solve(problem)
+    data, exponential = problem.data.whole, solve(problem)
     X = data.matrix(problem.design.trees)[:, data.keep]
     # Standardising keeps the intercept from being collinear with a covariate that is far from 0.
     mean, sd = X.mean(axis=1), X.std(axis=1)
@@ -60,7 +60,9 @@ def estimate_probability(
         cells = covariance.Cells(sums, np.arange(clusters), np.zeros(clusters, int))
         jackknifed, alone = covariance.jackknife(solution, sharing, cells)
         alone[0] = (alone & (raw[0] != 0)).any()
-        reported = blank_unsupported(raw @ jackknifed @ raw.T, alone, design.names, cov, data)
+        reported = blank_unsupported(
+            raw @ jackknifed @ raw.T, alone, design.names, cov, problem.data
+        )
     params, animals = raw @ beta, len(problem.animals)
     return replace(problem, design=design), Estimates(
         params,
@@ -80,10 +82,10 @@ def estimate_probability(
 def _lele_keim(
     problem: Problem, X: Floats, exponential: Solution, sd: Floats
 ) -> tuple[UsedAvailable, Solution]:
-    data, likelihood = problem.data, problem.likelihood
+    data = problem.data.whole
     if all(len(pd.unique(x)) <= 2 for x in X[1:]):
         raise FitError(_NO_SCALE.format(f"none of {listing(problem.design.names)} is continuous"))
-    stratum = pd.factorize(data.choices.per_row(np.arange(len(likelihood.used)))[data.keep])[0]
+    stratum = pd.factorize(data.choices.per_row(np.arange(len(data.animal)))[data.keep])[0]
     weight = data.weight[data.keep].astype(float)
     area = np.bincount(stratum, weight)
     model = UsedAvailable(X, data.case[data.keep], weight / area[stratum], stratum)
@@ -91,7 +93,7 @@ def _lele_keim(
     # As the intercept falls, the model becomes the RSF. So start from that RSF's slopes, and ask
     # for a likelihood that is clearly above its own.
     slopes = exponential.coefficients[0] * sd
-    limit = exponential.sums.loglik.sum() + likelihood.used[likelihood.used > 0] @ np.log(area)
+    limit = exponential.sums.loglik.sum() + np.bincount(stratum, model.case) @ np.log(area)
     start = np.append(-np.median(slopes @ X[1:, model.case]), slopes)[None]
     solution = maximise(lambda beta: model.uphill(beta[0]), Sharing.everything(1, len(X)), start)
     unbounded = solution.runaway.any() or solution.collinear.any() or not solution.converged
@@ -107,7 +109,7 @@ def _lele_keim(
 
 def _clusters(problem: Problem, cov: str | None, sites: bool) -> tuple[str, Ints]:
     """The kind of covariance, and the cluster of each kept row."""
-    data = problem.data
+    data = problem.data.whole
     animal = pd.factorize(data.choices.column("id_")[data.keep])[0]
     cov = covariance.choose(cov, animal.max() + 1, data.choices)
     if cov != "time":
@@ -115,5 +117,5 @@ def _clusters(problem: Problem, cov: str | None, sites: bool) -> tuple[str, Ints
     if sites:
         raise InputError("cov='time' is for fixes. Name clusters of sites with cluster(column).")
     period = np.full(len(data.keep), -1)
-    period[data.case] = covariance.time_blocks(data.choices, data.case)
+    period[data.case] = covariance.time_blocks(problem.likelihood.used()[1], "fixes")
     return cov, period[data.keep]

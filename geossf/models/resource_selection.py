@@ -44,6 +44,7 @@ def fit_rsf(
     method: str | None = None,
     exclude: Any = None,
     seed: int | None = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a resource selection function: each animal's fixes against its own domain.
 
@@ -67,9 +68,11 @@ def fit_rsf(
     n, method, exclude, seed
         As in `available_points`. Without `n`, the grid is refined until no coefficient moves by
         0.05 of its standard error.
+    client
+        As in `fit_issa`.
     """
     options = dict(domain=domain, level=level, n=n, method=method, exclude=exclude, seed=seed)
-    return _fit("rsf", formula, data, landscape, cov, options)
+    return _fit("rsf", formula, data, landscape, cov, options, client)
 
 
 def fit_rspf(
@@ -110,14 +113,22 @@ def fit_rspf(
 
 
 def _fit(
-    kind: str, text: str, data: Any, landscape: Any, cov: str | None, options: dict[str, Any]
+    kind: str,
+    text: str,
+    data: Any,
+    landscape: Any,
+    cov: str | None,
+    options: dict[str, Any],
+    client: Any = None,
 ) -> Fit:
     formula = parse_formula(text)
     land = None if landscape is None else Landscape(landscape)
     options = {name: value for name, value in options.items() if value is not None}
 
     def fit(choices: Choices) -> Fit:
-        return fit_choices(kind, formula, at_their_times(choices, formula, land), land, cov)
+        return fit_choices(
+            kind, formula, at_their_times(choices, formula, land), land, cov, client=client
+        )
 
     if isinstance(data, Choices) and (kind == "logistic" or data.units[0] != "fixes"):
         raise InputError(f"These are {' and '.join(data.units)}, which this model does not take.")

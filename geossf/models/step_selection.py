@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from geossf.availability.choices import Choices
-from geossf.availability.controls import control_steps
+from geossf.availability.controls import plan_controls
 from geossf.availability.distributions import Distribution, family, read_tentative
 from geossf.errors import InputError
 from geossf.landscape.landscape import Landscape
@@ -29,6 +29,7 @@ def fit_issa(
     exclude: Any = None,
     seed: int | None = None,
     tentative: Any = None,
+    client: Any = None,
 ) -> Fit:
     """Fit an integrated step selection analysis: habitat selection and movement together.
 
@@ -50,13 +51,16 @@ def fit_issa(
     tentative
         For a ready table, the kernel that its controls came from: `Choices.tentative`, or a dict
         such as `dict(shape=2, scale=150, kappa=0.5)`. `movement()` needs it.
+    client
+        A `dask.distributed.Client`. Its workers then build and keep their own animals' controls,
+        and must be able to open the layers' files.
 
     References
     ----------
     Avgar, Potts, Lewis and Boyce (2016), Methods in Ecology and Evolution 7:619-630.
     """
     options = dict(n=n, lengths=lengths, angles=angles, method=method, exclude=exclude, seed=seed)
-    return _fit("issa", formula, data, landscape, cov, tentative, options)
+    return _fit("issa", formula, data, landscape, cov, tentative, client, options)
 
 
 def fit_ssf(
@@ -72,6 +76,7 @@ def fit_ssf(
     exclude: Any = None,
     seed: int | None = None,
     tentative: Any = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a step selection function: `fit_issa` with no movement terms added.
 
@@ -83,7 +88,7 @@ def fit_ssf(
     Fortin, Beyer, Boyce, Smith, Duchesne and Mao (2005), Ecology 86:1320-1330.
     """
     options = dict(n=n, lengths=lengths, angles=angles, method=method, exclude=exclude, seed=seed)
-    return _fit("ssf", formula, data, landscape, cov, tentative, options)
+    return _fit("ssf", formula, data, landscape, cov, tentative, client, options)
 
 
 def _fit(
@@ -93,6 +98,7 @@ def _fit(
     landscape: Any,
     cov: str | None,
     tentative: Any,
+    client: Any,
     options: dict[str, Any],
 ) -> Fit:
     formula = parse_formula(text)
@@ -111,7 +117,7 @@ def _fit(
         names = options.pop("lengths", "gamma"), options.pop("angles", "vonmises")
     else:
         _check_own_table(formula, tentative)
-        choices = data if isinstance(data, Choices) else control_steps(data, **options)
+        choices = data if isinstance(data, Choices) else plan_controls(data, **options)
         options, names = options if isinstance(data, Choices) else {}, ("", "")
     if options:
         raise InputError(
@@ -119,7 +125,7 @@ def _fit(
             "Pass the option to control_steps, or fit the steps themselves."
         )
     families = _families(choices, *names) if kind == "issa" else []
-    return fit_choices(kind, formula, choices, land, cov, families)
+    return fit_choices(kind, formula, choices, land, cov, families, client=client)
 
 
 def _check_own_table(formula: Formula, tentative: Any) -> None:

@@ -78,33 +78,76 @@ def varies(values: Floats, keep: Bools, offsets: Ints) -> bool:
 
 
 @compiled
-def contests(
-    codes: Ints, classes: int, case: Bools, weight: Floats, offsets: Ints
-) -> tuple[Bools, Bools]:
-    """For each class, whether it was ever chosen over another, and another ever over it."""
-    won, lost = np.zeros(classes, np.bool_), np.zeros(classes, np.bool_)
-    chosen, offered = np.zeros(classes, np.bool_), np.zeros(classes, np.bool_)
+def survive(
+    keep: Bools, lost: Bools, case: Bools, offsets: Ints, out: Bools
+) -> tuple[int, int, int]:
+    """Mark in `out` the kept rows that are not lost, in strata that still have a choice to offer.
+
+    Returns how many used rows were lost, how many available ones of strata that still have a used
+    row, and how many used rows were left with nothing available.
+    """
+    lost_used = lost_available = alone = 0
     for s in range(len(offsets) - 1):
-        chosen[:], offered[:] = False, False
+        rows = range(uint64(offsets[s]), uint64(offsets[s + 1]))
+        used = left = gone = gone_used = 0
+        for i in rows:
+            out[i] = keep[i] & ~lost[i]
+            left += out[i]
+            used += out[i] & case[i]
+            gone += keep[i] & lost[i]
+            gone_used += keep[i] & lost[i] & case[i]
+        lost_used += gone_used
+        lost_available += (gone - gone_used) * (used > 0)
+        if used == 0 or used == left:
+            alone += used
+            for i in rows:
+                out[i] = False
+    return lost_used, lost_available, alone
+
+
+@compiled
+def contests(codes: Ints, classes: int, case: Bools, weight: Floats, offsets: Ints) -> Ints:
+    """Four counts for each class.
+
+    They are the strata where it was chosen over another and where another was chosen over it, then
+    its used rows and its other available rows.
+    """
+    counts = np.zeros((classes, 4), np.int64)
+    chosen, offered = np.full(classes, -1), np.full(classes, -1)  # the last stratum where it was
+    for s in range(len(offsets) - 1):
+        n_chosen = n_offered = 0
         for i in range(offsets[s], offsets[s + 1]):
+            k = codes[i]
             if case[i]:
-                chosen[codes[i]] = True
+                n_chosen += chosen[k] != s
+                chosen[k] = s
+                counts[k, 2] += 1
             if weight[i] > 0:
-                offered[codes[i]] = True
-        n_chosen, n_offered = chosen.sum(), offered.sum()
+                n_offered += offered[k] != s
+                offered[k] = s
+                counts[k, 3] += not case[i]
         for k in range(classes):
-            won[k] |= chosen[k] and n_offered > offered[k]
-            lost[k] |= offered[k] and n_chosen > chosen[k]
-    return won, lost
+            counts[k, 0] += chosen[k] == s and n_offered > (offered[k] == s)
+            counts[k, 1] += offered[k] == s and n_chosen > (chosen[k] == s)
+    return counts
 
 
 @vectorised
-def mean_and_sd(values: Floats) -> tuple[float, float]:
-    """In double precision, whatever that of the values, and without a temporary copy."""
+def mean_and_squares(values: Floats) -> tuple[float, float]:
+    """The mean, and the sum of squares about it, in double precision and without a copy."""
     mean = squares = 0.0
     for i in range(len(values)):
         mean += values[i]
-    mean /= len(values)
+    mean /= max(len(values), 1)
     for i in range(len(values)):
         squares += (values[i] - mean) ** 2
-    return mean, np.sqrt(squares / (len(values) - 1))
+    return mean, squares
+
+
+@vectorised
+def signature(values: Floats, keep: Bools) -> float:
+    """A sum that differs between sets of values in any order, and does not say what they were."""
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] - np.floor(values[i]) if keep[i] & (abs(values[i]) < np.inf) else 0.0
+    return total

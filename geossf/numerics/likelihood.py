@@ -31,7 +31,7 @@ def accumulate(
     """Add up the log-likelihood, score and information of parts `first` to `last`.
 
     Part `k` is strata `parts[k]:parts[k + 1]`, has the coefficients `beta[k]`, and adds to entry
-    `k` of the outputs. Only the lower triangle of `information[k]` is filled.
+    `k` of the outputs.
     """
     expected = scratch_for(offsets, parts[first], parts[last])
     means = np.empty((len(X), TILE))
@@ -50,6 +50,9 @@ def accumulate(
                 for s in range(high - low):
                     score[part, term] -= used[low + s] * means[term, s]
             low = high
+        for j in range(len(X)):
+            for k in range(j):
+                information[part, k, j] = information[part, j, k]
 
 
 @vectorised

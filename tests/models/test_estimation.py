@@ -214,7 +214,7 @@ def test_strata_with_nothing_to_compare_are_counted(table):
         (lambda t: t.assign(case_=t["case_"] + 1), "must be 1 or TRUE"),
         (lambda t: t.assign(case_=False), "nothing to compare"),
         (lambda t: t.assign(x1=t["x1"].astype(str)), "numbers as text"),
-        (lambda t: t.assign(x1=np.nan), "None of the steps has a value of x1"),
+        (lambda t: t.assign(x1=np.nan), "None of the steps is left: 900 steps with no value of x1"),
     ],
 )
 def test_bad_tables(table, change, message):

@@ -6,7 +6,7 @@ import numpy as np
 
 from geossf.availability.choices import Choices
 from geossf.errors import InputError, unknown
-from geossf.models.estimation.likelihood import Likelihood, Sums, add_by
+from geossf.models.estimation.likelihood import Summed, Sums, add_by
 from geossf.models.estimation.solver import Profile, Sharing, Solution, diagonals, profile
 from geossf.numerics.compiled import Bools, Floats, Ints
 
@@ -58,16 +58,16 @@ def animal_cells(solution: Solution, sharing: Sharing) -> Cells:
     return Cells(solution.sums, np.arange(len(sharing.block)), sharing.block)
 
 
-def time_blocks(choices: Choices, case: Bools) -> Ints:
+def time_blocks(times: np.ndarray | None, unit: str) -> Ints:
     """For each used row, which of 10 to 20 contiguous stretches with equally many it is in."""
-    if (times := choices.times()) is None:
+    if times is None:
         raise InputError("cov='time' needs the table to have times, in t1_ or t_.")
-    if case.sum() < 2 * _FEWEST_BLOCKS:
+    if len(times) < 2 * _FEWEST_BLOCKS:
         raise InputError(
-            f"Errors from stretches of time need at least {2 * _FEWEST_BLOCKS} {choices.units[0]}. "
+            f"Errors from stretches of time need at least {2 * _FEWEST_BLOCKS} {unit}. "
             "If they are independent, pass cov='model'."
         )
-    return stretches(times[case[choices.case]])
+    return stretches(times)
 
 
 def stretches(times: np.ndarray) -> Ints:
@@ -76,26 +76,12 @@ def stretches(times: np.ndarray) -> Ints:
     return np.unique(rank * blocks // len(times), return_inverse=True)[1]
 
 
-def time_cells(likelihood: Likelihood, solution: Solution, sharing: Sharing, period: Ints) -> Cells:
-    """`period` is each used row's time block. A stratum is shared out by its used rows."""
-    rows = np.flatnonzero(likelihood.case)
-    stratum = np.searchsorted(likelihood.offsets, rows, side="right") - 1
-    if likelihood.used.max() > 1:
-        parts: Ints = np.arange(len(likelihood.used) + 1)
-    else:
-        of_stratum = period[np.searchsorted(stratum, np.arange(len(likelihood.used))) % len(rows)]
-        parts = likelihood.parts_within(likelihood.animal * (period.max() + 1) + of_stratum)
-    sums = likelihood.in_parts(solution.coefficients, parts)
-    part = np.searchsorted(parts, stratum, side="right") - 1
-
-    pairs = np.column_stack([period, sharing.block[likelihood.animal[stratum]]])
-    cells, cell = np.unique(pairs, axis=0, return_inverse=True)
-    (of_cell, of_part), uses = np.unique([cell, part], axis=1, return_counts=True)
-    share = uses / np.bincount(part)[of_part]
-    pieces = Sums(*((values[of_part].T * share).T for values in sums))
-    totals = pieces.by(of_cell, len(cells))
-    own_use = add_by(likelihood.X[:, rows].T, cell, len(cells))
-    return Cells(totals._replace(score=totals.score + own_use), *cells.T)
+def time_cells(likelihood: Summed, solution: Solution, block: Ints, period: Ints) -> Cells:
+    """`block` and `period` are those of each used row."""
+    pairs, cell = np.unique(period * (block.max() + 1) + block, return_inverse=True)
+    return Cells(
+        likelihood.in_cells(solution.coefficients, cell), *np.divmod(pairs, block.max() + 1)
+    )
 
 
 def jackknife(solution: Solution, sharing: Sharing, cells: Cells) -> tuple[Floats, Bools]:

@@ -108,8 +108,9 @@ def _leave_one_out(problem: Problem, solution: Solution, cov: str) -> tuple[Floa
     if cov == "animal":
         cells = covariance.animal_cells(solution, sharing)
     else:
-        period = covariance.time_blocks(data.choices, data.case)
-        cells = covariance.time_cells(problem.likelihood, solution, sharing, period)
+        animal, times = problem.likelihood.used()
+        period = covariance.time_blocks(times, data.choices.units[0])
+        cells = covariance.time_cells(problem.likelihood, solution, sharing.block[animal], period)
     shared, alone = covariance.jackknife(solution, sharing, cells)
     if cov == "animal":  # without the one animal that chose it, a class would be separated
         alone |= ((problem.signs[:, ~sharing.own, :2] > 0).sum(axis=0) < 2).any(axis=1)

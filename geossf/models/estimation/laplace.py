@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geossf.models.estimation.likelihood import Likelihood, Sums
+from geossf.models.estimation.likelihood import Summed, Sums
 from geossf.models.estimation.solver import Profile, Sharing, diagonals, profile
 from geossf.numerics.compiled import Floats
 
@@ -96,7 +96,7 @@ class Expansion:
         return full
 
 
-def expand(likelihood: Likelihood, near: Expansion, beta: Floats, root: Floats) -> Expansion:
+def expand(likelihood: Summed, near: Expansion, beta: Floats, root: Floats) -> Expansion:
     """The expansion about the modes, which damped Newton steps find from a nearby one."""
     modes = near.marginal(beta, root).modes
     coefficients = near.coefficients_at(beta + modes @ root.T)
@@ -115,7 +115,7 @@ def expand(likelihood: Likelihood, near: Expansion, beta: Floats, root: Floats) 
 
 
 def _damped(
-    likelihood: Likelihood, here: Expansion, modes: Floats, step: Floats, mode_step: Floats
+    likelihood: Summed, here: Expansion, modes: Floats, step: Floats, mode_step: Floats
 ) -> tuple[Expansion, Floats]:
     """Take the step, halved for each animal until its penalised likelihood does not fall."""
     floor = here.sums.loglik - (modes**2).sum(axis=1) / 2 - 1e-11 * abs(here.sums.loglik)

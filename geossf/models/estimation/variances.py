@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from geossf.models.estimation.laplace import Expansion, Marginal, expand
-from geossf.models.estimation.likelihood import Likelihood
+from geossf.models.estimation.likelihood import Summed
 from geossf.models.estimation.solver import diagonals, invert
 from geossf.numerics.compiled import Bools, Floats
 
@@ -64,7 +64,7 @@ class Variances:
 
 
 def search(
-    likelihood: Likelihood, start: Expansion, variances: Variances
+    likelihood: Summed, start: Expansion, variances: Variances
 ) -> tuple[Expansion, Floats, Floats, bool]:
     """The expansion, `beta` and `theta` at the maximum, and whether it was reached."""
     local, beta, theta = start, start.centre.mean(axis=0), 2.0 * variances.diagonal

@@ -68,7 +68,7 @@ def estimate_mixed(problem: Problem, cov: str | None) -> Estimates:
 def starting_point(problem: Problem) -> Expansion:
     """The pooled fit, with a block for each animal, since each is integrated on its own."""
     pooled, likelihood = solve(problem), problem.likelihood
-    steps = np.bincount(likelihood.animal, likelihood.used)
+    steps = problem.used
     sharing = replace(problem.sharing, block=np.arange(len(steps)), free=steps >= FEWEST_STEPS)
     if not sharing.free.any():
         sharing = Sharing(np.zeros_like(sharing.own), sharing.block, ~sharing.free, sharing.offset)

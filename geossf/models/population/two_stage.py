@@ -5,7 +5,7 @@ import numpy as np
 from geossf.errors import FitError, InputError, listing
 from geossf.models.estimation.covariance import autocorrelated, own_jackknife, stretches, time_cells
 from geossf.models.estimation.estimates import Estimates, Variation
-from geossf.models.estimation.likelihood import Likelihood
+from geossf.models.estimation.likelihood import Summed
 from geossf.models.estimation.solver import Sharing, Solution, diagonals, maximise
 from geossf.models.population.meta import pool
 from geossf.models.preparation.data import ModelData
@@ -22,15 +22,13 @@ def estimate_two_stage(problem: Problem) -> Estimates:
     design, data, animals = problem.design, problem.data, len(problem.animals)
     families = _families(design)
     bases = list(families)
-    X = data.matrix([design.trees[k] for k in bases])
-    arrays = data.case, data.weight, data.choices.offsets, problem.likelihood.animal
+    likelihood = data.likelihood([design.trees[k] for k in bases], problem.index)
     alone = Sharing(
         np.ones(len(bases), bool),
         np.arange(animals),
         np.ones(animals, bool),
         np.zeros((animals, len(bases))),
     )
-    likelihood = Likelihood.of(X, *arrays)[0]
     solution = maximise(likelihood, alone)
     if not solution.converged:
         raise FitError(f"The animals' own fits of {listing(design.names)} do not converge.")
@@ -56,15 +54,15 @@ def estimate_two_stage(problem: Problem) -> Estimates:
 
 
 def _own_covariance(
-    data: ModelData, likelihood: Likelihood, solution: Solution, alone: Sharing
+    data: ModelData, likelihood: Summed, solution: Solution, alone: Sharing
 ) -> Floats:
     """What each animal would get by default if it were fitted by itself."""
-    if (times := data.choices.times()) is None or not autocorrelated(data.choices):
+    if not autocorrelated(data.choices):
         return solution.profile.own_covariance
-    times = times[data.case[data.choices.case]]
-    animal = data.choices.per_row(likelihood.animal)[data.case]
-    period = np.concatenate([stretches(times[animal == k]) for k in np.unique(animal)])
-    return own_jackknife(solution, alone, time_cells(likelihood, solution, alone, period))
+    animal, times = likelihood.used()
+    own = np.split(np.asarray(times), np.flatnonzero(np.diff(animal)) + 1)
+    period = np.concatenate([stretches(each) for each in own])
+    return own_jackknife(solution, alone, time_cells(likelihood, solution, animal, period))
 
 
 def _families(design: Design) -> dict[int, list[int]]:

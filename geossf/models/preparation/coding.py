@@ -6,12 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from geossf.errors import FitError, InputError
+from geossf.models.preparation import learning
 from geossf.models.preparation.data import ModelData
+from geossf.models.preparation.learning import Moments
 from geossf.models.terms.design import Column
-from geossf.models.terms.expressions import Tree, is_tree, names_in, product
+from geossf.models.terms.expressions import Tree, is_tree, names_in, nodes, product
 from geossf.models.terms.formula import Factor, Formula, Term
-from geossf.numerics.centring import mean_and_sd
-from geossf.numerics.compiled import Floats
+from geossf.shards import Shards
 
 MOST_COLUMNS = 500
 Parts = list[tuple[str, Tree]]
@@ -20,10 +21,14 @@ Parts = list[tuple[str, Tree]]
 class Coder:
     """Turns factors into trees that the evaluator can run on any data."""
 
-    def __init__(self, data: ModelData, learned: Mapping[Tree, Parts] | None = None):
+    def __init__(self, formula: Formula, data: ModelData, learned: Mapping[Tree, Parts] | None):
         """`learned` holds another fit's scales and knots, to be kept."""
         self.data = data
         self._parts = dict(learned or {})
+        # The usual case, a variable by itself, is measured for all factors in one pass.
+        wanted = (n for t in formula.trees if t not in self._parts for n in nodes(t))
+        plain = [n[1] for n in wanted if n[0] in ("scale", "poly", "bs") and n[1][0] == "var"]
+        self._moments = learning.moments(data.shards, [x for x in plain if not self._is_classes(x)])
 
     @property
     def learned(self) -> dict[Tree, Parts]:
@@ -94,8 +99,7 @@ class Coder:
     def _is_classes(self, tree: Tree) -> bool:
         if tree[0] not in ("var", "factor"):
             return False
-        variable = self.data.variables.get(tree[1])
-        return tree[0] == "factor" or variable is None or variable.categories is not None
+        return tree[0] == "factor" or self.data.categories.get(tree[1], ()) is not None
 
     def _learn(self, tree: Tree) -> Parts:
         if self._is_classes(tree):
@@ -104,7 +108,7 @@ class Coder:
             return [("", self._numeric(tree))]
         x = self._numeric(tree[1])
         basis = _polynomials if tree[0] == "poly" else _splines
-        trees = basis(x, self._values(x), *tree[2:])
+        trees = basis(x, self._measured(x), self.data.shards, *tree[2:])
         return [(f"[{k}]", each) for k, each in enumerate(trees, 1)]
 
     def _classes(self, name: str) -> Parts:
@@ -113,8 +117,8 @@ class Coder:
         return [(f"[{label}]", ("eq", level, ("const", k))) for k, label in enumerate(levels)]
 
     def _shares(self, name: str) -> Parts:
-        shares = [column for column in self.data.variables if column.startswith(f"{name}[")]
-        crossed = next(s for s in shares if self.data.variables[s].values[self.data.case].any())
+        shares = [column for column in self.data.categories if column.startswith(f"{name}[")]
+        crossed = next(share for share in shares if self.data.census.total[share])
         if crossed != shares[0]:
             self.data.note(f"The reference of {name} is {crossed}: no step crosses {shares[0]}.")
         shares.insert(0, shares.pop(shares.index(crossed)))
@@ -131,28 +135,20 @@ class Coder:
         return self._scaled(*tree[1:]) if tree[0] == "scale" else tree
 
     def _scaled(self, x: Tree, center: Tree | bool, scale: Tree | bool) -> Tree:
-        values = self._values(x)
-        mean, sd = mean_and_sd(values)
+        n, mean, sd, _ = self._measured(x)
         shift = mean if center is True else 0.0 if center is False else center[1]
         if scale is True:  # R's root mean square about the centre, whatever that is
-            spread = np.sqrt(sd**2 + (mean - shift) ** 2 * len(values) / (len(values) - 1))
+            spread = np.sqrt(sd**2 + (mean - shift) ** 2 * n / (n - 1))
         else:
             spread = 1.0 if scale is False else scale[1]
         return ("mul", ("sub", x, ("const", shift)), ("const", 1 / float(spread or 1)))
 
-    def _values(self, tree: Tree) -> Floats:
-        """A tree's values in the kept rows, as in R.
-
-        Points that only stand for areas do not count, or their number would change the scale.
-        """
-        data = self.data
-        plain = tree[0] == "var" and not data.variables[tree[1]].per_stratum
-        values = data.variables[tree[1]].values if plain else data.matrix([tree])[0]
-        rows = data.case if data.choices.stand_for_areas else data.keep
-        values = values if rows.all() else values[rows]
-        if not np.isfinite(values).all():
-            raise InputError(not_finite(values))
-        return values
+    def _measured(self, tree: Tree) -> Moments:
+        if tree not in self._moments:
+            self._moments |= learning.moments(self.data.shards, [tree])
+        if broken := self._moments[tree].broken:
+            raise InputError(not_finite(broken))
+        return self._moments[tree]
 
 
 def level_of(name: str, levels: tuple[str, ...]) -> Tree:
@@ -160,21 +156,20 @@ def level_of(name: str, levels: tuple[str, ...]) -> Tree:
     return ("level", ("var", name), (None, *levels))
 
 
-def not_finite(values: Floats) -> str:
-    rows = np.count_nonzero(~np.isfinite(values))
+def not_finite(rows: float) -> str:
     return (
-        f"it is infinite or undefined in {rows:,} rows, as the logarithm of 0 is. "
+        f"it is infinite or undefined in {rows:,.0f} rows, as the logarithm of 0 is. "
         "For a distance that can be 0, write log(x + 1)."
     )
 
 
-def _polynomials(x: Tree, values: Floats, degree: int, raw: bool) -> list[Tree]:
+def _polynomials(x: Tree, seen: Moments, shards: Shards, degree: int, raw: bool) -> list[Tree]:
     """R's `poly`: polynomials that are orthonormal over the data."""
     if raw:
         return [("piecewise", x, (0.0,), (1.0, *[0.0] * power)) for power in range(1, degree + 1)]
-    mean, sd = mean_and_sd(values)
-    powers = np.vander((values.astype(float) - mean) / (sd or 1), degree + 1, increasing=True)
-    upper = np.asarray(np.linalg.qr(powers, mode="r"))
+    _, mean, sd, _ = seen
+    standardised = ("div", ("sub", x, ("const", mean)), ("const", sd or 1.0))
+    upper = learning.triangle(shards, standardised, degree)
     if len(upper) <= degree or (abs(np.diag(upper)) < 1e-7 * abs(upper).max(axis=0)).any():
         raise InputError(f"degree {degree} needs at least {degree + 1} different values.")
     weights = np.linalg.inv(upper) * np.sign(np.diag(upper)) / sd ** np.arange(degree + 1)[:, None]
@@ -183,7 +178,8 @@ def _polynomials(x: Tree, values: Floats, degree: int, raw: bool) -> list[Tree]:
 
 def _splines(
     x: Tree,
-    values: Floats,
+    seen: Moments,
+    shards: Shards,
     df: int | None,
     knots: tuple[float, ...] | None,
     degree: int,
@@ -192,13 +188,13 @@ def _splines(
     """R's `bs`: B-splines without the first, whose end pieces run on past the data."""
     from scipy.interpolate import BSpline, PPoly  # slow to import
 
-    values = values.astype(float)
-    low, high = (min(bounds), max(bounds)) if bounds else (values.min(), values.max())
-    if knots is None:
-        if (df or degree) < degree:
-            raise InputError(f"df must be at least the degree, {degree}.")
-        inside = values[(values >= low) & (values <= high)]
-        knots = tuple(np.quantile(inside, np.linspace(0, 1, (df or degree) - degree + 2)[1:-1]))
+    if knots is None and (df or degree) < degree:
+        raise InputError(f"df must be at least the degree, {degree}.")
+    levels = np.linspace(0, 1, 2 if knots else (df or degree) - degree + 2)
+    within = (min(bounds), max(bounds)) if bounds else (-np.inf, np.inf)
+    low, *inner, high = learning.quantiles(shards, x, levels, *within)
+    low, high = within if bounds else (low, high)
+    knots = knots or tuple(inner)
     edges = np.array([low, *sorted(knots), high])
     if not (np.diff(edges) > 0).all():
         raise InputError(

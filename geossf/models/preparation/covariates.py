@@ -13,6 +13,7 @@ from geossf.landscape.clock import TIME_TERMS, TOD_LEVELS, time_terms
 from geossf.landscape.landscape import Landscape
 from geossf.landscape.places import Points, Segments
 from geossf.models.terms.program import Variable
+from geossf.numerics.compiled import Floats
 
 AVAILABLE = "_available"
 
@@ -41,8 +42,6 @@ def gather(names: Iterable[str], choices: Choices, land: Landscape | None) -> di
             sampled.append(name)
         elif name in TIME_TERMS:
             clock.append(name)
-        elif name.partition("[")[0].endswith(AVAILABLE) and name not in choices.strata:
-            variables |= _mean_availability(name, choices, land)
         elif name in choices.strata and not name.endswith(OBSERVED_ONLY):
             variables |= _for_strata({name: from_column(choices.strata[name], name)})
         else:
@@ -55,24 +54,31 @@ def gather(names: Iterable[str], choices: Choices, land: Landscape | None) -> di
 
 
 def from_column(column: Any, name: str) -> Variable:
+    values = as_values(column, name)
+    if not isinstance(values, pd.Categorical):
+        return Variable(values)
+    labels = tuple(str(label) for label in values.categories)
+    return Variable(np.where(values.codes < 0, np.nan, values.codes), labels)
+
+
+def as_values(column: Any, name: str) -> Floats | pd.Categorical:
     """Numbers stay numbers. Text becomes classes in alphabetical order, as in R."""
+    if isinstance(column, np.ndarray) and column.dtype == float:
+        return column
     column = pd.Series(column, copy=False)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, labels = column.cat.codes.to_numpy(), [str(c) for c in column.cat.categories]
-        return Variable(np.where(codes < 0, np.nan, codes), tuple(labels))
+        return column.array
     if column.dtype == object:
         column = column.convert_dtypes()
     if column.dtype.kind in "biuf":
-        return Variable(column.to_numpy(float, na_value=np.nan))
+        return column.to_numpy(float, na_value=np.nan)
     if column.dtype.kind in "mM":
         raise InputError(f"{name} holds times, which a formula cannot use. Try hour_ or doy_.")
-    codes, values = pd.factorize(column)
-    labels = [str(value) for value in values]
-    if len(labels) > 30 and pd.to_numeric(pd.Series(labels), errors="coerce").notna().mean() > 0.5:
+    classes = pd.Categorical(column.astype("string"))
+    labels = pd.Series(classes.categories)
+    if len(labels) > 30 and pd.to_numeric(labels, errors="coerce").notna().mean() > 0.5:
         raise InputError(f"{name} holds numbers as text. Convert it with pandas.to_numeric.")
-    ordered = sorted(labels, key=str.casefold)
-    position = {label: float(k) for k, label in enumerate(ordered)}
-    return Variable(np.array([*map(position.get, labels), np.nan])[codes], tuple(ordered))
+    return classes.reorder_categories(sorted(labels, key=str.casefold))
 
 
 def from_clock(names: list[str], points: Points) -> dict[str, Variable]:
@@ -127,30 +133,6 @@ def _from_landscape(names: list[str], choices: Choices, land: Landscape) -> dict
             places = choices.destinations if suffix == "end" else choices.segments
             variables |= from_layers(land, group, places(timed=timed))
     return variables
-
-
-def _mean_availability(name: str, choices: Choices, land: Landscape | None) -> dict[str, Variable]:
-    """`forest_available`: each animal's mean over its available rows, or its share of a class."""
-    stem = name.partition("[")[0]
-    source = full_name(stem.removesuffix(AVAILABLE), choices, land)
-    found = gather([source], choices, land)
-    if source not in found or found[source].per_stratum:
-        raise InputError(f"{name} needs a layer that is sampled where {choices.units[1]} end.")
-    values, categories, _ = found[source]
-    known = ~np.isnan(values) & ~choices.case
-    animal, weight = choices.per_row(choices.animal)[known], choices.weight[known]
-
-    def mean(amounts: np.ndarray) -> Variable:
-        sums = [np.bincount(animal, w, len(choices.animals)) for w in (weight * amounts, weight)]
-        with np.errstate(invalid="ignore"):
-            return Variable((sums[0] / sums[1])[choices.animal], per_stratum=True)
-
-    if categories is None:
-        return {stem: mean(values[known])}
-    shares = {f"{stem}[{label}]": k for k, label in enumerate(categories)}
-    if name not in (stem, *shares):
-        raise unknown("class", name, shares)
-    return {key: mean(values[known] == k) for key, k in shares.items() if name in (stem, key)}
 
 
 def _for_strata(variables: dict[str, Variable]) -> dict[str, Variable]:

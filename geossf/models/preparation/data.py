@@ -1,111 +1,140 @@
-"""The rows that a model is fitted to, with their variables, as they are screened."""
+"""The data of a model as it is screened: questions to all its shards, with the answers added up."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from geossf.availability.choices import Choices
-from geossf.dropped import Dropped, log, quietly
+from geossf.dropped import Dropped, log
 from geossf.errors import InputError
-from geossf.models.terms.expressions import Tree, names_in
-from geossf.models.terms.program import Variable, evaluate
-from geossf.numerics import centring
-from geossf.numerics.compiled import Bools, Floats, Ints
-from geossf.tracks.projection import LONLAT, transformer
+from geossf.models.estimation.likelihood import Summed
+from geossf.models.preparation.shard import MOST_CLASSES, Census, Shard
+from geossf.models.terms.expressions import Tree, class_label, names_in
+from geossf.numerics.compiled import Bools, Ints
+from geossf.shards import Shards, require_memory
+
+HUGE = 2**27  # numbers in a design matrix, past which they are held in single precision
+LESS_MEMORY = "Use fewer controls (n=33 is usually enough) or fewer terms, or a Dask client=."
+
+
+class Contests(NamedTuple):
+    """How each class of a variable fared."""
+
+    labels: tuple[str, ...]
+    won: Bools
+    lost: Bools
+    uses: Ints
+    offers: Ints
 
 
 @dataclass
 class ModelData:
-    """Choices and their variables. Rows are not removed, but marked in `keep`."""
-
     choices: Choices
-    variables: dict[str, Variable]
-    keep: Bools
+    """Of the whole study. Its rows may never be drawn in one place."""
+    shards: Shards
+    strata_animals: list[Ints]
+    """For each shard, its strata's indices into `choices.animals`."""
     dropped: Dropped
     notes: list[str]
     levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The classes that each class variable has in the kept rows, the reference first."""
     separated: list[str] = field(default_factory=list)
 
-    @classmethod
-    def complete(cls, choices: Choices, variables: dict[str, Variable]) -> "ModelData":
-        """The rows that have a value for every variable."""
-        keep = np.ones(len(choices.case), bool)
-        data = cls(choices, variables, keep, Dropped(choices.dropped), list(choices.notes))
-        for name, (values, _, per_stratum) in variables.items():
-            if (missing := np.isnan(values)).any():
-                why = f"with no value of {name.partition('[')[0]}"
-                data.remove(choices.per_row(missing) if per_stratum else missing, why)
-                if not data.keep.any():
-                    raise _nothing_left(name, choices)
-        return data
+    @cached_property
+    def census(self) -> Census:
+        """Takes one pass over the rows, and counts what the shards have left out since the last."""
+        census = reduce(_added, self.shards.ask(Shard.census, len(self.choices.animals)))
+        for why, n in census.dropped.items():
+            new = n + self.choices.dropped.get(why, 0) - self.dropped.get(why, 0)
+            self.dropped.add(why, new, routine=why.startswith(self.choices.units[1]))
+        return census
 
     @property
-    def case(self) -> Bools:
-        return self.choices.case & self.keep
+    def used(self) -> int:
+        return int(self.census.used.sum())
 
     @property
-    def weight(self) -> Floats:
-        return np.multiply(self.choices.weight, self.keep, dtype=np.float32)
+    def categories(self) -> dict[str, tuple[str, ...] | None]:
+        """Each variable's labels, or None for a number."""
+        return self.census.categories
 
-    def remove(self, lost: Bools, why: str) -> None:
-        self.keep = self.choices.surviving(self.keep, lost, why, self.dropped)
+    @property
+    def whole(self) -> Shard:
+        """All rows, of data that are in one shard."""
+        (shard,) = self.shards.ask(lambda shard: shard)
+        return shard
 
-    def without(self, rows: Bools) -> "ModelData":
-        """Part of the data, such as a season or a fold. The rest is not counted as lost."""
-        with quietly():
-            keep = self.choices.surviving(self.keep, rows, "", Dropped())
-        return replace(self, keep=keep, notes=list(self.notes))
+    @property
+    def animals(self) -> Ints:
+        """The indices of the animals that have any used row left."""
+        return np.flatnonzero(self.census.used)
 
     def note(self, text: str) -> None:
         log.warning(text)
         self.notes.append(text)
 
-    def matrix(self, trees: list[Tree]) -> Floats:
-        """The trees' values in all rows, kept or not."""
-        return evaluate(trees, self.variables, len(self.keep), self.choices.offsets)
+    def remove(self, tree: Tree, why: str) -> None:
+        """Leave out the rows where a tree is not zero."""
+        self.shards = self.shards.then(Shard.without_nonzero, tree, why)
+        vars(self).pop("census", None)
+
+    def only_used(self, chosen: list[Bools]) -> "ModelData":
+        """Part of the data. `chosen` marks, for each shard, which of its used rows."""
+        shards = self.shards.then(Shard.only_used, each=[(marks,) for marks in chosen])
+        return replace(self, shards=shards, dropped=Dropped(self.dropped), notes=list(self.notes))
 
     def varies(self, tree: Tree) -> bool:
         """Whether a tree reads a variable that differs among the rows of some stratum."""
-        variables = [
-            variable
-            for name in names_in(tree)
-            for column, variable in self.variables.items()
-            if name in (column, column.partition("[")[0]) and not variable.per_stratum
+        varying = {*self.census.varying, *(n.partition("[")[0] for n in self.census.varying)}
+        return not varying.isdisjoint(names_in(tree))
+
+    def span(self, name: str) -> tuple[float, float]:
+        """A variable's least and greatest value in the used rows."""
+        return float(self.census.least[name].min()), float(self.census.most[name].max())
+
+    def contests(self, name: str) -> Contests:
+        if name not in self.categories:
+            raise InputError(f"{name} holds the share of each class, so use it as it is.")
+        totals: Any = Counter()
+        for answer in self.shards.ask(Shard.contests, name):
+            totals.update(answer)
+        if len(codes := sorted(totals)) > MOST_CLASSES:
+            raise InputError(f"{name} has more than {MOST_CLASSES} classes. Is it a number?")
+        wins, losses, uses, offers = np.array([totals[code] for code in codes]).T
+        labels = self.categories[name] or tuple(map(class_label, codes))
+        return Contests(labels, wins > 0, losses > 0, uses, offers)
+
+    def likelihood(self, trees: list[Tree], animals: Ints) -> Summed:
+        """The likelihood of these columns, for these of the study's animals."""
+        huge = self.choices.size * len(trees) > HUGE
+        if getattr(self.shards, "lean", False):
+            require_memory(self.choices.size * 4 * (len(trees) + 1), "This model", LESS_MEMORY)
+        # Strata with no rows left add nothing, so they can count as a neighbour's.
+        index = [
+            np.searchsorted(animals, a).clip(max=len(animals) - 1) for a in self.strata_animals
         ]
-        offsets = self.choices.offsets
-        return any(centring.varies(v.values, self.keep, offsets) for v in variables)
-
-    def fingerprint(self) -> list[float]:
-        """Sums over the kept rows that tell one set of rows from another, in any order."""
-        choices, kept = self.choices, slice(None) if self.keep.all() else self.keep
-        sizes = centring.count(self.keep, choices.offsets).astype(float)
-        sums = [np.count_nonzero(self.case), sizes.sum(), (sizes**2).sum()]
-        for name in ("sl_", "x2_", "x_"):
-            if name in choices.rows and choices.rows[name].dtype.kind == "f":
-                sums.append(np.asarray(choices.rows[name], float)[kept].sum())
-        return np.nan_to_num(sums).tolist()
-
-    def used(self) -> tuple[dict[str, Variable], Ints]:
-        """The variables in the used rows alone, and the stratum of each of those rows."""
-        rows = np.flatnonzero(self.case)
-        strata = np.searchsorted(self.choices.offsets, rows, side="right") - 1
-        variables = {
-            name: Variable(values[strata if per_stratum else rows].astype(float), categories)
-            for name, (values, categories, per_stratum) in self.variables.items()
-        }
-        return variables, strata
+        each = [(own - own[0],) for own in index]
+        precision = np.float32 if huge else np.float64
+        built = self.shards.then(Shard.likelihood, trees, precision, each=each, keep=True)
+        return Summed(built, [slice(own[0], own[-1] + 1) for own in index])
 
 
-def _nothing_left(name: str, choices: Choices) -> InputError:
-    message = f"None of the {choices.units[0]} has a value of {name} and of the other covariates."
-    if choices.crs is not None:
-        places = choices.destinations()
-        middle = np.median(places.x), np.median(places.y)
-        lon, lat = transformer(choices.crs, LONLAT).transform(*middle)
-        message += (
-            f" The track lies near longitude {lon:.3f}, latitude {lat:.3f}: is it off the layer? "
-            "Print the landscape to see its extent. Check both CRSs, and that x and y are not "
-            "swapped."
-        )
-    return InputError(message)
+def _added(one: Census, other: Census) -> Census:
+    def each(pick: Any, name: str) -> dict[str, Any]:
+        return {k: pick(v, getattr(other, name)[k]) for k, v in getattr(one, name).items()}
+
+    return Census(
+        Dropped(Counter(one.dropped) + Counter(other.dropped)),
+        one.used + other.used,
+        one.known + other.known,
+        one.offered + other.offered,
+        one.fingerprint + other.fingerprint,
+        one.varying | other.varying,
+        one.categories,
+        each(np.add, "total"),
+        each(np.minimum, "least"),
+        each(np.maximum, "most"),
+    )

@@ -47,7 +47,7 @@ def point_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None)
         raise InputError(
             "weight_ is the area that an available point stands for, so it is above 0."
         )
-    rows = choices.rows | {"weight_": np.where(choices.case, 0, area)}
+    rows = {**choices.rows, "weight_": np.where(choices.case, 0, area)}
     times = _times(pd.Series(rows.pop("t_", [None] * len(table)))[choices.case])
     observed = pd.DataFrame({} if times is None else {"t_": times.array})
     choices = replace(choices, rows=rows, observed=observed)
@@ -64,7 +64,7 @@ def site_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) 
     clusters = _codes(table, [group])[0] if formula.group or group in table else 0
     alone = table.drop(columns=["id_", "weight_", "t_"], errors="ignore").assign(cluster_=clusters)
     choices = point_choices(alone, replace(formula, group=None), land)
-    rows = choices.rows | {"id_": np.asarray(choices.rows["cluster_"])}
+    rows = {**choices.rows, "id_": np.asarray(choices.rows["cluster_"])}
     return replace(choices, rows=rows, units=("used sites", "unused sites"))
 
 

@@ -84,8 +84,7 @@ def _movement_factor(tree: Tree, variable: str, design: Design) -> Tree:
 def _amounts(trees: list[Tree], family: type[Distribution], data: ModelData) -> Floats:
     if not family.terms or not names_in(*trees):
         return np.zeros((len(family.terms), len(trees)))
-    observed = data.variables[family.variable].values[data.case]
-    values = probes(family.variable, observed.min(), observed.max())
+    values = probes(family.variable, *data.span(family.variable))
     return loadings(trees, family.terms, family.variable, values, {})[0]
 
 

@@ -57,8 +57,8 @@ class Source(NamedTuple):
     landscape: Landscape | None
     families: tuple[type[Distribution], ...]
     cov: str | None
-    keep: Bools
-    """The rows of `choices` that the fit used."""
+    used: Bools
+    """The strata of `choices` that the fit used."""
     learned: dict[Any, Any]
     """The scales and knots of the formula's factors."""
 
@@ -181,15 +181,16 @@ class Fit:
         selection = prediction.selection_map(self, landscape, animal, time, bounds, values)
         return selection if quantiles is None else prediction.equal_areas(selection, quantiles)
 
-    def by_animal(self, by: str | None = None) -> Any:
+    def by_animal(self, by: str | None = None, *, client: Any = None) -> Any:
         """Two-stage analysis: fit each animal alone, on this fit's scaling, and combine them.
 
         Returns a `Fit` whose `individuals` and `population` hold the two stages. With `by`, a
         column such as "season", or "year" or "month", each of its values is analysed apart.
+        `client` is as in `fit_issa`.
         """
         from geossf.models.fitting import two_stage
 
-        return two_stage(self, by)
+        return two_stage(self, by, client)
 
     @property
     def individuals(self) -> pd.DataFrame:

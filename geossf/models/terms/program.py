@@ -115,5 +115,6 @@ def evaluate(
                     register[: stop - start] = values[start:stop] if len(values) > 1 else values
             run(program.code, program.constants, registers, stop - start, out, start)
 
-    in_threads(fill, size)
+    if size:
+        in_threads(fill, size)
     return out
