@@ -33,7 +33,7 @@ Progress = Callable[[str, float], None]
 _MOST_MAP_CELLS = 16_000_000
 
 
-def run(spec: Specification, out: Path, progress: Progress) -> Results:
+def run(spec: Specification, out: Path, progress: Progress, client: Any = None) -> Results:
     """Do all that the specification asks, and write the results folder."""
     check_free(out, ALWAYS)
     land = open_landscape(spec.landscape.source if spec.landscape else [], spec.layers)
@@ -51,15 +51,15 @@ def run(spec: Specification, out: Path, progress: Progress) -> Results:
         track, steps = gs.resample(track, **timing) if timing else track, None
 
     progress("Fitting the model", 0.15)
-    results = _fitted(spec, track, steps, land)
+    results = _fitted(spec, track, steps, land, client)
     progress("Mapping selection", 0.3)
     with _optional("the selection map", results):
         results.maps["selection"] = _selection_map(results)
     if spec.validation:
-        _validate(spec.validation, results, progress)
+        _validate(spec.validation, results, progress, client)
     if spec.simulation:
         results.simulated = _simulated(
-            results.fit, spec.simulation, scenario, _part(progress, 0.6, 0.85)
+            results.fit, spec.simulation, scenario, _part(progress, 0.6, 0.85), client
         )
 
     progress("Writing the results", 0.85)
@@ -71,7 +71,7 @@ def run(spec: Specification, out: Path, progress: Progress) -> Results:
     return results
 
 
-def validate(folder: Path, by: str | None, progress: Progress) -> Results:
+def validate(folder: Path, by: str | None, progress: Progress, client: Any = None) -> Results:
     """Repeat the analysis of a results folder with every check, if its inputs are as they were."""
     spec = Specification.read(folder / "analysis.toml")
     recorded = gs.load_fit(folder / "model.json").provenance.get("inputs", {})
@@ -87,10 +87,12 @@ def validate(folder: Path, by: str | None, progress: Progress) -> Results:
         )
     wanted = spec.validation or Validation()
     checks = checked(Validation, wanted.options() | ({"by": by} if by else {}))
-    return run(spec.model_copy(update={"validation": checks}), folder, progress)
+    return run(spec.model_copy(update={"validation": checks}), folder, progress, client)
 
 
-def simulate(model: Path, wanted: Simulation, out: Path, progress: Progress) -> Simulated:
+def simulate(
+    model: Path, wanted: Simulation, out: Path, progress: Progress, client: Any = None
+) -> Simulated:
     """Simulate from a saved model, and write a folder of tracks and maps."""
     check_free(out, ["simulation.gpkg"])
     if (out / "model.json").exists():
@@ -98,7 +100,7 @@ def simulate(model: Path, wanted: Simulation, out: Path, progress: Progress) -> 
     fit = gs.load_fit(model)
     read = {name.partition("[")[0].rpartition("_")[0] for name in fit.design.covariates}
     scenario = changed(fit.landscape, wanted.scenario, read - set(fit.landscape or ()))
-    simulated = _simulated(fit, wanted, scenario, progress)
+    simulated = _simulated(fit, wanted, scenario, progress, client)
     with results_folder(out) as draft:
         simulated.write(draft)
     return simulated
@@ -154,11 +156,17 @@ def _check_words(spec: Specification) -> None:
 
 
 def _fitted(
-    spec: Specification, track: gpd.GeoDataFrame, steps: gpd.GeoDataFrame | None, land: Landscape
+    spec: Specification,
+    track: gpd.GeoDataFrame,
+    steps: gpd.GeoDataFrame | None,
+    land: Landscape,
+    client: Any,
 ) -> Results:
     model, data = spec.model, track if steps is None else steps
     fitter = getattr(gs, f"fit_{model.kind}")
     options = model.options("kind", "formula", "candidates", "by_animal")
+    if client is not None and model.kind != "rspf":
+        options["client"] = client
     if spec.domain:
         options["domain"] = spec.domain.options()
     if model.candidates:
@@ -171,12 +179,12 @@ def _fitted(
         results = Results(fitter(model.formula, data, land, **options), track, steps)
 
     if model.by_animal:
-        results.fit = results.fit.by_animal()
+        results.fit = results.fit.by_animal(client=client)
     if results.fit.estimates.variation is not None:
         results.animals = results.fit
     elif len(results.fit.study.animals) > 1 and model.kind != "rspf":
         with _optional("each animal's own fit", results), quietly():
-            results.animals = results.fit.by_animal()
+            results.animals = results.fit.by_animal(client=client)
     return results
 
 
@@ -194,9 +202,9 @@ def _selection_map(results: Results) -> Any:
     return results.fit.predict(bounds=bounds, time=time)
 
 
-def _validate(wanted: Validation, results: Results, progress: Progress) -> None:
-    by = {"by": wanted.by} if wanted.by else {}
-    checks = {"stability": {}, "cross_validate": by, "calibration": by}
+def _validate(wanted: Validation, results: Results, progress: Progress, client: Any) -> None:
+    by: dict[str, Any] = {"by": wanted.by}
+    checks = {"stability": {}, "cross_validate": by | {"client": client}, "calibration": by}
     if results.fit.kind == "issa":
         checks["check_simulation"] = {}
     for k, (name, options) in enumerate(checks.items()):
@@ -207,7 +215,7 @@ def _validate(wanted: Validation, results: Results, progress: Progress) -> None:
 
 
 def _simulated(
-    fit: Fit, wanted: Simulation, scenario: Landscape | None, progress: Progress
+    fit: Fit, wanted: Simulation, scenario: Landscape | None, progress: Progress, client: Any
 ) -> Simulated:
     """Tracks and maps on the scenario's landscape, and their change from the model's own."""
     runs = 1 + wanted.utilization * (1 + (scenario is not None))
@@ -215,11 +223,11 @@ def _simulated(
     def report(doing: str, run: int) -> Callable[[float], None]:
         return lambda done: progress(doing, (run + done) / runs)
 
-    options = wanted.options("utilization", "within", "scenario")
+    options = wanted.options("utilization", "within", "scenario") | {"client": client}
     fixes = gs.simulate(fit, landscape=scenario, progress=report("Simulating tracks", 0), **options)
     if not wanted.utilization:
         return Simulated(fixes)
-    options = wanted.options("utilization", "scenario", "n_steps", "n_tracks")
+    options = wanted.options("utilization", "scenario", "n_steps", "n_tracks") | {"client": client}
     if not wanted.within:
         options.pop("start", None)
     use = gs.space_use(fit, landscape=scenario, progress=report("Mapping use", 1), **options)

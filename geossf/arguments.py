@@ -33,6 +33,7 @@ Exclude = Annotated[
 Level = Annotated[float | None, text("The share of fixes in an mcp or kde, such as 0.95.", "SHARE")]
 Bandwidth = Annotated[str | None, text("For kde: reference, plugin, or metres.")]
 Distance = Annotated[float | None, text("For buffer.", "METRES")]
+Scheduler = Annotated[str | None, text("Work on this Dask cluster.", "ADDRESS")]
 Seed = Annotated[int | None, text("For what is drawn at random.", "NUMBER")]
 
 

@@ -18,6 +18,7 @@ import geossf as gs
 from geossf import arguments as shared
 from geossf.arguments import reads_track, switch, text
 from geossf.errors import FitError, InputError
+from geossf.shards import connected
 from geossf.terminal import Stderr, progress_bar
 
 _PLAIN: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
@@ -92,6 +93,7 @@ def fit(
     exclude: shared.Exclude = None,
     validate: Annotated[bool, switch("--validate", "Check the model too.")] = False,
     positions: Annotated[bool, switch("--positions", "Show positions in the report.")] = False,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Fit a model, and write a folder of results with a report."""
     from geossf.specification import Specification, checked
@@ -110,30 +112,32 @@ def fit(
         "validation": {} if validate else None,
         "report": {"positions": positions},
     }
-    _run(checked(Specification, record), out)
+    _run(checked(Specification, record), out, scheduler)
 
 
 @app.command()
 def run(
     analysis: Annotated[Path, Argument(help="An analysis.toml.")],
     out: Annotated[Path | None, text("Default: 'results', beside the file.", "DIR")] = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Do the analysis that a file describes."""
     from geossf.specification import Specification
 
-    _run(Specification.read(analysis), out or analysis.parent / "results")
+    _run(Specification.read(analysis), out or analysis.parent / "results", scheduler)
 
 
 @app.command()
 def validate(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder of results.")],
     by: Annotated[str | None, text("What to hold out: animal or time.")] = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Check a fitted model, and add that to its report."""
-    with progress_bar() as progress:
+    with progress_bar() as progress, connected(scheduler) as client:
         from geossf import analysis
 
-        results = analysis.validate(folder, by, progress)
+        results = analysis.validate(folder, by, progress, client)
     print(*results.checks.values(), f"The checks are in {folder / 'report.html'}", sep="\n\n")
 
 
@@ -152,16 +156,17 @@ def simulate(
     within: Annotated[
         str | None, text("Map use within this time, such as 30d.", "DURATION")
     ] = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Simulate tracks from a fitted iSSA, and map their use of space."""
-    with progress_bar() as progress:
+    with progress_bar() as progress, connected(scheduler) as client:
         from geossf import analysis
         from geossf.specification import Simulation, checked
 
         record: dict[str, Any] = dict(n_steps=n_steps, n_tracks=n_tracks, start=start, time=time)
         record |= dict(animal=animal, seed=seed, utilization=utilization, within=within)
         wanted = checked(Simulation, record | {"scenario": shared.named_layers(layer)})
-        simulated = analysis.simulate(model, wanted, out, progress)
+        simulated = analysis.simulate(model, wanted, out, progress, client)
     print(*simulated.checks.values(), f"Wrote {len(simulated.fixes):,} fixes to {out}", sep="\n\n")
 
 
@@ -251,11 +256,11 @@ def install(
     print(install(profile))
 
 
-def _run(specification: Any, out: Path) -> None:
-    with progress_bar() as progress:
+def _run(specification: Any, out: Path, scheduler: str | None) -> None:
+    with progress_bar() as progress, connected(scheduler) as client:
         from geossf import analysis
 
-        results = analysis.run(specification, out, progress)
+        results = analysis.run(specification, out, progress, client)
     print(f"{results.fit.summary()}\n\nThe results are in {out}. Start with report.html.")
 
 

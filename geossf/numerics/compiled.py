@@ -4,6 +4,7 @@ Loops release the GIL and run on a thread pool. That compiles several times fast
 own `parallel=True`, and is safe to call from users' threads and forked processes.
 """
 
+import logging
 import os
 import threading
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
@@ -23,6 +25,23 @@ Bools = NDArray[np.bool_]
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 _worker = threading.local()
+
+
+class _Announcer(event.Listener):
+    """Says, once, why a first run is slow. numba tells it nothing of loops from its cache."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            logging.getLogger(__name__).warning("Compiling for this machine. It is done only once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import shapely
 
@@ -86,9 +85,8 @@ class Results:
         choices = source_of(self.fit).choices
         if self.steps is not None:
             layers = {"fixes": self.track, "steps": self._with_covariates(self.steps)}
-            every = -(-len(choices.case) // _SAMPLE_ROWS)
-            some = choices.per_row(np.arange(len(choices.strata)) % every == 0)
-            controls = choices.take(some & ~choices.case).to_geodataframe()
+            some = choices.part(slice(None, None, -(-choices.size // _SAMPLE_ROWS))).drawn()
+            controls = some.take(~some.case & ~some.excluded()).to_geodataframe()
             return layers | {"controls": self._with_covariates(controls)}
         layers = {"fixes": self._with_covariates(self.track)}
         if choices.setting is not None:

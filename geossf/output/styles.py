@@ -13,7 +13,7 @@ from geossf.numerics.compiled import Floats
 _MOST_ANIMALS = 100  # a longer legend helps nobody, so the rest share one entry
 _MOST_CELLS = 250_000  # looked at to choose the range of a map's colours
 _STOPS = 9
-_OTHERS = (0.35, 0.37, 0.4)
+_OTHERS = (0.35, 0.37, 0.4, 1.0)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 

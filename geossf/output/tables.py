@@ -4,10 +4,10 @@ from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from geossf.errors import InputError
 from geossf.files import whole_file
+from geossf.output.gis import write_layer
 
 GIS_FORMATS = (".gpkg", ".geojson", ".fgb", ".parquet", ".csv")
 _FORMULA = r"^(?=[=@\t\r]|[-+](?![\d.]+$))"  # what a spreadsheet would run
@@ -31,16 +31,14 @@ def check_gis_path(path: Path, overwrite: bool, inputs: list[Path]) -> None:
 
 def write_gis(table: gpd.GeoDataFrame, path: Path) -> None:
     """A file in the format that its name ends in. A CSV has the geometry as WKT, and its CRS."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        write_layer(table, path)
+        return
     with whole_file(path) as draft:
         if path.suffix.lower() == ".csv":
             write_csv(table.to_wkt().assign(crs_=table.crs.to_string()), draft)
-        elif path.suffix.lower() == ".parquet":
-            table.to_parquet(draft)
         else:
-            try:
-                table.to_file(draft)
-            except (DataSourceError, DataLayerError) as error:
-                raise InputError(f"Cannot write {path}: {error}") from None
+            table.to_parquet(draft)
 
 
 def _as_text(column: pd.Series) -> pd.Series:

@@ -51,6 +51,7 @@ def space_use(
     n_tracks: int | None = None,
     n_steps: int | None = None,
     seed: int | None = None,
+    client: Any = None,
     progress: Progress = None,
 ) -> SpaceUse:
     """Simulate many tracks, and map where they are and where they pass.
@@ -70,7 +71,7 @@ def space_use(
     n_tracks, n_steps
         How many tracks, rounded up so that all animals and starts have equally many; and for the
         long run their steps, of which the first half are not counted.
-    model, start, animal, landscape, exclude, values, every, uncertainty, seed, progress
+    model, start, animal, landscape, exclude, values, every, uncertainty, seed, client, progress
         As in `simulate`. Several animals count equally.
     """
     setting, rng = Setting(model, landscape, exclude, values, domain), np.random.default_rng(seed)
@@ -87,7 +88,7 @@ def space_use(
         herd = make_herd(setting, np.resize(cycle, size), rng, **options)
         starts = make_starts(setting, herd.animal, start, time, None, rng)
         check_classes(setting, starts[0])
-        walk = Walk(setting, starts, interval, n_steps, size * n_steps)
+        walk = Walk(setting, starts, interval, n_steps, size * n_steps, client)
         counts = Counts(grid, np.arange(size) // len(cycle) % GROUPS)
         _count(walk, walk.walkers(herd, starts, rng), 0, n_steps, counts, 0, progress)
         return SpaceUse(counts, n_steps, spelled(n_steps * interval * SECOND), None, walk.error)
@@ -107,7 +108,7 @@ def space_use(
         [anywhere(setting, size, seconds, rng), np.tile([np.nan, seconds], (size, 1))]
     )
     check_classes(setting, starts[0])
-    walk = Walk(setting, starts, interval, None, size * (n_steps or USUAL_STEPS))
+    walk = Walk(setting, starts, interval, None, size * (n_steps or USUAL_STEPS), client)
     strata = 1 if drawn else min(kinds, GROUPS // 2)
     copy, kind = np.divmod(np.arange(size), kinds)
     group = kind % GROUPS if drawn else copy % -(-GROUPS // strata) * strata + kind % strata

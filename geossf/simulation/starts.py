@@ -38,10 +38,7 @@ def observed_steps(model: Fit) -> pd.DataFrame | None:
     """The steps that a model was fitted to, if it still has them and they have positions."""
     if model.source is None or model.source.choices.method == "table":
         return None
-    choices = model.source.choices
-    used = np.flatnonzero(choices.case & model.source.keep)
-    steps = choices.strata.take(np.searchsorted(choices.offsets, used, side="right") - 1)
-    return steps.assign(**{n: choices.rows[n][used] for n in ("x2_", "y2_", "sl_", "ta_")})
+    return model.source.choices.strata[model.source.used]
 
 
 def read_places(setting: Setting, start: Any) -> Floats:

@@ -21,19 +21,11 @@ from geossf.models.terms.design import Column, Covariate, Design
 from geossf.models.terms.expressions import Tree, names_in, nodes, product, renamed
 from geossf.models.terms.formula import parse_formula
 from geossf.simulation.setting import ground_crs
-from geossf.text import Text, aligned, number
-from geossf.tracks.durations import SECOND, Duration, microseconds, spelled
+from geossf.tracks.durations import SECOND, Duration, microseconds
 
 ANIMAL = "stated"
 _CLOCK = {"hour_": (12.0, 0.0, 24.0), "doy_": (183.0, 1.0, 366.0), "sun_": (0.0, -90.0, 90.0)}
 _CLASS = re.compile(r"(?:factor\()?([^\s:()\[\]]+)\)?\[([^\]]*)\]")
-
-
-class Stated(Fit):
-    """A model whose coefficients were stated, and so have no standard errors."""
-
-    def summary(self) -> str:
-        return describe(self)
 
 
 def make_model(
@@ -105,7 +97,7 @@ def make_model(
         per=[1.0] * size,
         fingerprint=[],
     )
-    return Stated(
+    return Fit(
         "issa",
         " + ".join(column.name for column in columns),
         Design(columns, covariates, ()),
@@ -116,17 +108,6 @@ def make_model(
         ["The coefficients were stated, and not fitted to data."],
         Landscape({each[0]: land[each[0]] for each in read if each} or land),
     )
-
-
-def describe(model: Fit) -> Text:
-    kernel = model.kernels[ANIMAL]
-    shapes = {**kernel.lengths.describe(), "kappa": kernel.angles.describe()["kappa"]}
-    lines = [
-        f"Stated step selection model, for steps of {spelled((model.study.every or 0) * SECOND)}",
-        "Kernel before selection: " + ", ".join(f"{k} {number(v)}" for k, v in shapes.items()),
-        *aligned([(str(term), number(b)) for term, b in model.params.items() if b], "<>"),
-    ]
-    return Text("\n".join(lines))
 
 
 def _column(name: str, land: Landscape) -> Column:

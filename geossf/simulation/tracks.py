@@ -39,6 +39,7 @@ def simulate(
     every: Any = None,
     uncertainty: bool = False,
     seed: int | None = None,
+    client: Any = None,
     progress: Progress = None,
 ) -> gpd.GeoDataFrame:
     """Draw tracks from an integrated step selection model.
@@ -77,7 +78,9 @@ def simulate(
     uncertainty
         Whether each track draws its own coefficients, by their standard errors.
     seed
-        The same seed gives the same tracks, on any number of threads.
+        The same seed gives the same tracks, on any number of threads or workers.
+    client
+        A `dask.distributed.Client`, whose workers then share the tracks of a large job.
     progress
         Called with the fraction done.
 
@@ -101,7 +104,7 @@ def simulate(
     herd = make_herd(setting, who, rng, new=is_new(model, animal), uncertain=uncertainty)
     starts = make_starts(setting, who, start, time, heading, rng)
     check_classes(setting, starts[0])
-    walk = Walk(setting, starts, interval, n_steps, n_tracks * n_steps)
+    walk = Walk(setting, starts, interval, n_steps, n_tracks * n_steps, client)
     paths = walk.paths(walk.walkers(herd, starts, rng), n_steps, progress)
     log.info("Steps took %.0f candidates each, for an error of %.1g.", walk.candidates, walk.error)
 

@@ -3,6 +3,8 @@
 import ctypes
 import logging
 from collections.abc import Callable, Iterator
+from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from geossf.models.terms.program import Program
 from geossf.numerics.compiled import Floats, in_threads
 from geossf.numerics.readings import Kind, Scratch
 from geossf.numerics.walking import BATCH, BINS, MOST_CANDIDATES, Outcome, Terms, Walkers, advance
+from geossf.shards import Shards, copies
 from geossf.simulation.herd import Herd
 from geossf.simulation.packing import Packed, as_times
 from geossf.simulation.proposals import improper, probes, proposal
@@ -25,7 +28,8 @@ TOLERANCE = 0.001
 """The most that a step may differ from the model's, in total variation, on average."""
 MOST_EFFORT = 1024
 SMALL_JOB = 100_000  # steps; fewer get more candidates, as they leave little to measure error by
-_STEPS_AT_ONCE = 32_768
+_STEPS_AT_ONCE = 32_768  # of one party
+_PARTY_TRACKS, _PARTY_STEPS, _MOST_PARTIES = 16, 250_000, 128
 _ASK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
 
 Progress = Callable[[float], None] | None
@@ -36,10 +40,20 @@ class Walk:
 
     Each row of `starts` is x, y, heading and seconds since 1970. Dated layers are read for
     `n_steps` from there or, if that is None, are held at the date of the start.
+
+    `tracks` go at a time, by default one from each start. Many go in parties, each a task for a
+    Dask `client`. The job alone sets the parties, so the tracks are the same anywhere.
     """
 
     def __init__(
-        self, setting: Setting, starts: Floats, every: float, n_steps: Any, planned: int
+        self,
+        setting: Setting,
+        starts: Floats,
+        every: float,
+        n_steps: Any,
+        planned: int,
+        client: Any = None,
+        tracks: int | None = None,
     ) -> None:
         self.setting, self.every, self.held = setting, every, n_steps is None
         ahead = any(source.where == "next" for source in setting.sources.values())
@@ -67,7 +81,11 @@ class Walk:
                 "For a very large raster, a smaller domain= cures that.",
                 listing(dict.fromkeys(setting.sources[name].name for name in asked)),
             )
-        self._effort, self._totals = self._least, np.zeros(4)
+        self._totals = np.zeros(4)
+        tracks = tracks or len(starts)
+        parties = min(tracks // _PARTY_TRACKS, planned // _PARTY_STEPS, _MOST_PARTIES)
+        self._efforts = [self._least] * max(parties, 1)
+        self._copies: Shards = copies(copy(self), len(self._efforts), client)
 
     @property
     def error(self) -> float:
@@ -99,9 +117,15 @@ class Walk:
         Its first fix is the last of the stretch before.
         """
         tracks, stop = len(walkers.state), done + n_steps
-        size = max(_STEPS_AT_ONCE // tracks, 1)
+        bounds = np.arange(len(self._efforts) + 1) * tracks // len(self._efforts)
+        size = max(_STEPS_AT_ONCE * len(self._efforts) // tracks, 1)
         for first in range(done, stop, size):
-            steps = self._checked(walkers, first, min(size, stop - first))
+            parties = [_some(walkers, slice(*span)) for span in pairwise(bounds)]
+            each = list(zip(parties, self._efforts, strict=True))
+            answers = self._copies.ask(Walk._checked, first, min(size, stop - first), each=each)
+            taken, totals, self._efforts[:] = zip(*answers, strict=True)
+            steps = np.concatenate(taken)
+            self._totals += np.sum(totals, axis=0)
             before = np.pad(walkers.state[:, None, :2], ((0, 0), (0, 0), (0, 2)))
             walkers.state[:, :3] = steps[:, -1, :3]
             walkers.state[:, 3] += steps.shape[1] * self.every
@@ -118,35 +142,45 @@ class Walk:
                 progress(done / n_steps)
         return paths
 
-    def _checked(self, walkers: Walkers, done: int, size: int) -> Floats:
-        """The next steps, drawn again with more effort until their error is small enough."""
+    def _checked(
+        self, walkers: Walkers, effort: int, done: int, size: int
+    ) -> tuple[Floats, Floats, int]:
+        """The next steps, drawn again with more effort until their error is small enough.
+
+        Also gives the sums of their reports, and the effort that the steps after them should get.
+        """
         times = walkers.state[:, 3, None] + self.every * np.arange(size) * (not self.held)
         times = np.full_like(times, self.date) if self.held else times
         slices = self.packed.slices(np.stack([times, times + self._lead], axis=2))
         while True:
             out, report = np.empty((len(times), size, 5)), np.zeros((len(times), 5))
-            grain = max(2_000 // (size * self._effort), 1)
-            in_threads(self._part, len(times), walkers, done, slices, out, report, grain=grain)
+            grain = max(2_000 // (size * effort), 1)
+            given = walkers, done, slices, effort, out, report
+            in_threads(self._part, len(times), *given, grain=grain)
             for track in np.flatnonzero(report[:, 0])[:1]:
                 raise self._failure(walkers, track, done, out[track], report[track])
             totals = report[:, 1:].sum(axis=0)
             error = totals[1] / max(totals[2], 1)
             if error <= TOLERANCE:
                 break
-            if self._effort >= MOST_EFFORT:
+            if effort >= MOST_EFFORT:
                 raise InputError(
                     "Selection is so strong that steps cannot be drawn accurately: rare places "
                     "outweigh all the others in reach. Check the units of the layers against the "
                     "coefficients, and look for extreme cells, such as an undeclared NoData value."
                 )
-            self._effort *= 2 if error < 4 * TOLERANCE else 4
-        self._totals += totals
-        if error < TOLERANCE / 10:
-            self._effort = max(self._effort // 2, self._least)
-        return out
+            effort *= 2 if error < 4 * TOLERANCE else 4
+        return out, totals, max(effort // 2, self._least) if error < TOLERANCE / 10 else effort
 
     def _part(
-        self, first: int, last: int, walkers: Walkers, done: int, slices: Floats, *outputs: Floats
+        self,
+        first: int,
+        last: int,
+        walkers: Walkers,
+        done: int,
+        slices: Floats,
+        effort: int,
+        *outputs: Floats,
     ) -> None:
         world, sources = self.packed.world, self.setting.sources
         classes = max(
@@ -169,7 +203,7 @@ class Walk:
                 raised.append(error)
             scratch.registers[world.readings["register"][k], :size] = values
 
-        given = self.terms, world, walkers, done, self.every, slices, self._effort
+        given = self.terms, world, walkers, done, self.every, slices, effort
         advance(first, last, *given, scratch, _ASK(ask), *outputs)
         if raised:
             raise raised[0]
@@ -197,3 +231,8 @@ class Walk:
             "is possible. All around it is NoData, excluded or a class with no estimate, or the "
             "model has no estimate for that time. Start elsewhere, or fill the gaps in the layers."
         )
+
+
+def _some(walkers: Walkers, tracks: slice) -> Walkers:
+    *own, proposals = walkers
+    return Walkers._make([*(array[tracks] for array in own), proposals])

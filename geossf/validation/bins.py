@@ -10,7 +10,7 @@ from geossf.errors import InputError
 from geossf.landscape.landscape import Landscape
 from geossf.models.fitting import source_of
 from geossf.models.preparation.covariates import full_name, gather, layer_of
-from geossf.models.preparation.data import ModelData
+from geossf.models.preparation.shard import Shard
 from geossf.models.results.fit import Fit
 from geossf.models.terms.expressions import class_label
 from geossf.models.terms.program import Variable
@@ -29,7 +29,7 @@ class Binned(NamedTuple):
     """Each row's bin. A missing value is in one more, after the last."""
 
 
-def covariates_of(fit: Fit, data: ModelData, others: Any, landscape: Any) -> dict[str, Variable]:
+def covariates_of(fit: Fit, data: Shard, others: Any, landscape: Any) -> dict[str, Variable]:
     """The model's covariates that differ within strata, and the `others`."""
     choices = data.choices
     found = {name: data.variables[name] for name, c in fit.design.covariates.items() if c.varies}
@@ -57,7 +57,7 @@ def covariates_of(fit: Fit, data: ModelData, others: Any, landscape: Any) -> dic
     return found
 
 
-def _require_places(name: str, data: ModelData, land: Landscape) -> None:
+def _require_places(name: str, data: Shard, land: Landscape) -> None:
     if data.choices.crs is None:
         raise InputError(f"The table has no column {name}. Add it with gs.extract, and fit again.")
     if land[layer_of(land, name)].dated and "t1_" not in data.choices.strata:
@@ -67,7 +67,7 @@ def _require_places(name: str, data: ModelData, land: Landscape) -> None:
         )
 
 
-def binned(variable: Variable, data: ModelData, expected: Floats) -> Binned:
+def binned(variable: Variable, data: Shard, expected: Floats) -> Binned:
     """Classes and a few distinct numbers stay apart. Other bins have equal `expected` use.
 
     Bins of equal observed use would make a true model leave its envelope too often.

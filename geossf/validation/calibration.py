@@ -16,14 +16,17 @@ from geossf.models.fitting import source_of
 from geossf.models.results.fit import Fit
 from geossf.models.terms.design import MOVEMENT, Design
 from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.shards import only
 from geossf.text import Text, aligned, p_text, paragraph
 from geossf.validation.bins import binned, covariates_of
 from geossf.validation.envelopes import Strays, cells, global_envelope, tally, widening
 from geossf.validation.predictions import (
     Progress,
     Trial,
+    coefficients_by_animal,
     expected_uses,
     kernel_columns,
+    linear,
     noted,
     route_of,
 )
@@ -75,9 +78,10 @@ def calibration(
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise InputError(f"seed is a whole number, 0 or more; got {seed!r}.")
     trial = Trial.of(fit, by, folds)
-    data = trial.problem.data
+    data, X = trial.problem.data.whole, trial.problem.likelihood.whole.X
     found = covariates_of(fit, data, covariates, landscape)
-    fitted = trial.fitted_uses()
+    own = coefficients_by_animal(data.choices.animals, trial.problem.animals, fit.estimates)
+    fitted = expected_uses(linear(own, X, data.choices), data.choices, data.keep)
     cut = {name: binned(variable, data, fitted) for name, variable in found.items()}
     firsts = np.cumsum([0, *(len(each.bins) + 1 for each in cut.values())])
     bins = np.column_stack([each.of_row for each in cut.values()]) + firsts[:-1].astype(np.int32)
@@ -85,10 +89,10 @@ def calibration(
 
     n, curves, tests = counts["used"][: firsts[1]].sum(), [], []
     for (name, each), first in zip(cut.items(), firsts, strict=False):
-        own = slice(first, first + len(each.bins))
-        shares = counts[own].drop(columns="noise").reset_index(drop=True) / n
+        span = slice(first, first + len(each.bins))
+        shares = counts[span].drop(columns="noise").reset_index(drop=True) / n
         excess = (shares["used"] - shares["predicted"]).to_numpy()
-        noise, drawn = counts["noise"].to_numpy()[own], strays[:, own]
+        noise, drawn = counts["noise"].to_numpy()[span], strays[:, span]
         if _dependent(fit) or _sampled(data.choices):
             drawn = drawn * widening(noise, shares["predicted"].to_numpy())
         reach, p = global_envelope(excess * n, drawn, noise)
@@ -179,19 +183,20 @@ def _counted(
     strays = Strays(
         _personal(fit, problem.design, problem.random), len(trial.folds.labels), size, draws, rng
     )
-    if _sampled(problem.data.choices):
+    if _sampled(problem.data.whole.choices):
         strays.allow_for_sample(len(bins))
     used, predicted, available = np.zeros((3, len(bins)))
     stretch = fit.nobs / _STRETCHES if _dependent(fit) else None
-    for prediction in trial.predictions(progress):
+    for fold, predictions in trial.predictions(progress):
+        prediction = only(predictions)
         rows, held = prediction.rows, prediction.choices
         personal = _personal(fit, prediction.design, prediction.random)
         expected = expected_uses(prediction.refitted(personal, prediction.eta), held)
         used[rows] += held.case
         predicted[rows] += expected
         available[rows] += expected_uses(np.zeros(len(rows)), held)
-        for cell in cells(prediction, expected, problem.likelihood.X, bins, stretch):
-            strays.add(prediction.fold, cell)
+        for cell in cells(prediction, expected, problem.likelihood.whole.X, bins, stretch):
+            strays.add(fold, cell)
     amounts = {"used": used, "predicted": predicted, "available": available}
     counts = {name: tally(bins, each, size) for name, each in amounts.items()}
     return pd.DataFrame(counts | {"noise": strays.noise()}), strays.total()

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geossf.models.estimation.covariance import equal_parts
 from geossf.models.estimation.solver import diagonals, invert
 from geossf.numerics.centring import count
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.numerics.shares import draw_uses
-from geossf.validation.folds import equal_parts
 from geossf.validation.predictions import Prediction, animal_bounds
 
 _GROUPS = 1_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geossf.errors import InputError, listing, unknown
-from geossf.models.estimation.covariance import FEWEST_ANIMALS
+from geossf.models.estimation.covariance import FEWEST_ANIMALS, equal_parts
 from geossf.models.preparation.problem import Problem
 from geossf.numerics.compiled import Ints
 
@@ -19,7 +19,7 @@ class Folds(NamedTuple):
     labels: list[str]
     """What each fold holds out."""
     of_used: Ints
-    """The fold of each used row of the choices; -1 for one that is never held out."""
+    """The fold of each used row that the fit kept."""
     how: str
     """A phrase that says what is held out."""
 
@@ -46,7 +46,7 @@ def split(problem: Problem, by: str | None, folds: int | None, fewest_to_fit: in
 
 
 def _by_animal(problem: Problem, folds: int, fewest_to_fit: int) -> Folds:
-    choices, names = problem.data.choices, np.array(problem.animals)
+    names = np.array(problem.animals)
     if len(names) < folds:
         raise InputError(f"{folds} folds need {folds} animals, and there are {len(names)}.")
     if len(names) - np.ceil(len(names) / folds) < fewest_to_fit:
@@ -57,32 +57,20 @@ def _by_animal(problem: Problem, folds: int, fewest_to_fit: int) -> Folds:
     # Dealt out in order of sex and the like, so that every training part has all kinds.
     properties = [c.by_animal for c in problem.design.covariates.values() if c.by_animal]
     fold = np.argsort(np.lexsort(np.vstack([np.arange(len(names)), *properties]))) % folds
-    of_name = dict(zip(names, fold, strict=True))
-    of_animal = np.array([of_name.get(name, -1) for name in choices.animals])
     labels = [listing(names[fold == k], 3) for k in range(folds)]
     how = "each animal" if folds == len(names) else f"each of {folds} groups of animals"
-    return Folds("animal", labels, of_animal[choices.per_row(choices.animal)[choices.case]], how)
+    return Folds("animal", labels, fold.repeat(problem.used), how)
 
 
 def _by_time(problem: Problem, folds: int) -> Folds:
-    choices = problem.data.choices
-    kept = np.flatnonzero(problem.data.keep[choices.case])
-    if len(kept) < folds * _FEWEST_A_FOLD:
+    times, unit = problem.likelihood.used()[1], problem.data.choices.units[0]
+    if (used := problem.data.used) < folds * _FEWEST_A_FOLD:
         raise InputError(
-            f"{folds} folds need at least {folds * _FEWEST_A_FOLD} {choices.units[0]}, and there "
-            f"are {len(kept)}. Use fewer folds."
+            f"{folds} folds need at least {folds * _FEWEST_A_FOLD} {unit}, "
+            f"and there are {used}. Use fewer folds."
         )
-    times = choices.times()
-    moments = kept if times is None else times[kept]
-    animal = choices.per_row(choices.animal)[choices.case]
-    fold = np.full(len(animal), -1)
-    for own in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(animal[kept])) + 1):
-        fold[kept[own]] = equal_parts(moments[own], folds)
+    moments = np.split(np.arange(used) if times is None else times, np.cumsum(problem.used)[:-1])
+    fold = np.concatenate([equal_parts(own, folds) for own in moments])
     how = f"each of {folds} contiguous parts of every track"
     how += ", in the order of the step ids," if times is None else ""
     return Folds("time", [f"part {k + 1} of {folds}" for k in range(folds)], fold, how)
-
-
-def equal_parts(moments: np.ndarray, parts: int) -> Ints:
-    """Which of some equally full, contiguous parts each moment is in. Ties stay together."""
-    return np.searchsorted(np.sort(moments), moments) * parts // len(moments)

@@ -1,7 +1,7 @@
 """Cross-validation: how well a model predicts animals or times that it has not seen."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,12 @@ CLASSES = 10
 
 
 def cross_validate(
-    fit: Fit, *, by: str | None = None, folds: int | None = None, progress: Progress = None
+    fit: Fit,
+    *,
+    by: str | None = None,
+    folds: int | None = None,
+    client: Any = None,
+    progress: Progress = None,
 ) -> "CrossValidation":
     """Fit the model without each fold in turn, and score how it predicts that fold.
 
@@ -37,6 +42,8 @@ def cross_validate(
         model). "time" holds out a contiguous part of every animal's track.
     folds
         5 by default, or the number of animals if that is less.
+    client
+        As in `fit_issa`.
     progress
         Called with the fraction that is done.
 
@@ -45,21 +52,22 @@ def cross_validate(
     Boyce, Vernier, Nielsen and Schmiegelow (2002), Ecological Modelling 157:281-300.
     Fortin, Fortin, Beyer, Duchesne, Courant and Dancose (2009), Ecology 90:2480-2490.
     """
-    trial = Trial.of(fit, by, folds)
+    trial = Trial.of(fit, by, folds, client)
     correlation = "boyce" if fit.kind == "rsf" else "spearman"
     rows, shares = [], []
-    for prediction in trial.predictions(progress):
-        model, baseline, spans = _scored(prediction)
-        shares.append(class_shares(spans))
+    for fold, predictions in trial.predictions(progress):
+        n, *sums = np.sum(predictions.ask(_scored), axis=0)
+        model, baseline, rank, *classes = np.array(sums) / n
+        shares.append(np.array(classes))
         rows.append(
             {
-                "fold": prediction.fold + 1,
-                "held_out": trial.folds.labels[prediction.fold],
-                "n": len(model),
-                "log_score": model.mean(),
-                "baseline": baseline.mean(),
-                "skill": (model - baseline).mean(),
-                "rank": spans.mean(),
+                "fold": fold + 1,
+                "held_out": trial.folds.labels[fold],
+                "n": int(n),
+                "log_score": model,
+                "baseline": baseline,
+                "skill": model - baseline,
+                "rank": rank,
                 correlation: _spearman(shares[-1]),
             }
         )
@@ -142,15 +150,18 @@ class CrossValidation:
         return Text("\n".join(lines + noted(self.notes)))
 
 
-def _scored(prediction: Prediction) -> tuple[Floats, Floats, Floats]:
-    """Each used row's log score under the model and the baseline, and the span of its rank."""
+def _scored(prediction: Prediction | None) -> Floats:
+    """Sums over the used rows: of 1, both log scores, the rank, and each class of rank."""
+    if prediction is None or not len(prediction.eta):
+        return np.zeros(4 + CLASSES)
     choices, kernel = prediction.choices, kernel_columns(prediction.design)
     model = prediction.refitted(kernel, prediction.eta)
     baseline = prediction.refitted(kernel, np.zeros_like(model))
     # Options count by their chance under the baseline, which makes ranks uniform without skill.
     share = choices.weight * np.exp(baseline)
     spans = rank_spans(prediction.selection, share, choices.case, choices.offsets)
-    return model[choices.case], baseline[choices.case], spans
+    means = [1, model[choices.case].mean(), baseline[choices.case].mean(), spans.mean()]
+    return np.append(means, class_shares(spans)) * choices.case.sum()
 
 
 def class_shares(spans: Floats) -> Floats:

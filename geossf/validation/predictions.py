@@ -1,11 +1,11 @@
 """What a model predicts for data that it was not fitted to, fold by fold."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from geossf.availability.choices import Choices
 from geossf.availability.controls import FEWEST_STEPS
@@ -16,15 +16,17 @@ from geossf.models.estimation.estimates import Estimates, estimate
 from geossf.models.estimation.likelihood import Likelihood
 from geossf.models.estimation.solver import Sharing, maximise
 from geossf.models.fitting import problem_of, source_of
-from geossf.models.preparation.covariates import gather
-from geossf.models.preparation.problem import Problem, prepare
+from geossf.models.preparation.problem import Problem, pose
+from geossf.models.preparation.shard import Shard
 from geossf.models.results.fit import Fit
 from geossf.models.results.prediction import PROBABILITIES
 from geossf.models.terms.design import MOVEMENT, Design
 from geossf.models.terms.expressions import names_in
+from geossf.models.terms.program import Variable
 from geossf.numerics.centring import count
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.numerics.shares import log_shares
+from geossf.shards import Shards
 from geossf.text import paragraph
 from geossf.validation.folds import Folds, split
 
@@ -34,9 +36,8 @@ _STRUCTURE = ("case_", "weight_", "crs_")  # the columns that say what a row is
 
 
 class Prediction(NamedTuple):
-    """A fold's held-out rows, and what the rest of the data make of them."""
+    """A shard's held-out rows, and what the rest of the data make of them."""
 
-    fold: int
     choices: Choices
     design: Design
     """The training part's, with its own scaling and classes."""
@@ -47,10 +48,11 @@ class Prediction(NamedTuple):
     """The linear predictor, with the training part's coefficients."""
     selection: Floats
     """The part of `eta` that depends on the habitat where a row goes."""
+    dropped: Dropped
 
     @property
     def rows(self) -> Ints:
-        """The rows' positions in the choices of the whole fit."""
+        """The rows' positions in their shard."""
         return self.choices.rows[_ROW]
 
     def refitted(self, columns: Bools, eta: Floats) -> Floats:
@@ -63,11 +65,11 @@ class Prediction(NamedTuple):
             return log_shares(eta, weight, choices.offsets)
         shares = expected_uses(eta, choices).astype(np.float32)  # these hold the rest fixed
         arrays = choices.case, shares, choices.offsets, choices.animal
-        likelihood = Likelihood.of(self.X[columns], *arrays)[0]
+        likelihood = Likelihood.of(self.X[columns], *arrays)
         animals, size = len(choices.animals), len(likelihood.X)
         own, free = np.ones(size, bool), np.ones(animals, bool)
         alone = Sharing(own, np.arange(animals), free, np.zeros((animals, size)))
-        change = _linear(maximise(likelihood, alone).coefficients, likelihood.X, choices)
+        change = linear(maximise(likelihood, alone).coefficients, likelihood.X, choices)
         return log_shares(eta + change, weight, choices.offsets)
 
 
@@ -82,28 +84,31 @@ class Trial:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, fit: Fit, by: str | None, folds: int | None) -> Self:
+    def of(cls, fit: Fit, by: str | None, folds: int | None, client: Any = None) -> Self:
         if require_fit(fit).kind in PROBABILITIES:
             raise InputError(
                 "Held-out checks are for an RSF or a step model, not an RSPF. To check how its "
                 "terms rank places, fit them with fit_rsf."
             )
-        problem = problem_of(fit)
+        problem = problem_of(fit, client=client, whole=True)
         fewest = {"pooled": 1, "two-stage": 2, "mixed": FEWEST_ANIMALS}[route_of(fit)]
         return cls(fit, problem, split(problem, by, folds, fewest))
 
-    def predictions(self, progress: Progress = None) -> Iterator[Prediction]:
-        """Each fold that can be predicted. The others are noted, and two must be left."""
-        sampled, labels, done = _with_variables(self.problem), self.folds.labels, 0
+    def predictions(self, progress: Progress = None) -> Iterator[tuple[int, Shards]]:
+        """Each fold that can be predicted, with a `Prediction` or None for each shard.
+
+        The other folds are noted, and two must be left.
+        """
+        labels, done = self.folds.labels, 0
         for fold, label in enumerate(labels):
             try:
                 with quietly():
-                    prediction = self._predict(fold, sampled)
+                    predictions = self._predict(fold)
             except (FitError, InputError) as error:
                 self.notes.append(f"Fold {fold + 1} ({label}) is left out. {error}")
             else:
                 done += 1
-                yield prediction
+                yield fold, predictions
             if progress:
                 progress((fold + 1) / len(labels))
         if done < 2:
@@ -115,47 +120,68 @@ class Trial:
         for note in self.notes:
             log.warning(note)
 
-    def fitted_uses(self) -> Floats:
-        """Each row's expected number of uses under the fit to all the data."""
-        choices, keep = self.problem.data.choices, self.problem.data.keep
-        coefficients = _coefficients(choices.animals, self.problem.animals, self.fit.estimates)
-        eta = _linear(coefficients, self.problem.likelihood.X, choices)
-        return expected_uses(eta, choices, keep)
-
-    def _predict(self, fold: int, sampled: Choices) -> Prediction:
-        held = np.zeros(len(sampled.case), bool)
-        held[sampled.case] = self.folds.of_used == fold
-        training = sampled.take(sampled.surviving(np.ones_like(held), held, "", Dropped()))
-        trained = prepare(self.problem.formula, training, None, source_of(self.fit).families)
-        estimates = _estimate(trained, route_of(self.fit))
-
-        choices = sampled.take(self.problem.data.without(sampled.case & ~held).keep)
-        if not len(choices.case):
+    def _predict(self, fold: int) -> Shards:
+        data, held = self.problem.data, self.folds.of_used == fold
+        if not held.any():
             raise FitError("It is empty, since too many times are equal.")
-        design = trained.design
-        X = design.matrix(gather(design.covariates, choices, None))
-        coefficients = _coefficients(choices.animals, trained.animals, estimates)
-        habitat = [design.reads_habitat(tree) for tree in design.trees]
-        eta, selection = (_linear(b, X, choices) for b in (coefficients, coefficients * habitat))
-        keep = self._predictable(choices, np.isfinite(eta), design)
-        if not keep.all():
-            choices, X = choices.take(keep), np.ascontiguousarray(X[:, keep])
-        return Prediction(fold, choices, design, trained.random, X, eta[keep], selection[keep])
-
-    def _predictable(self, choices: Choices, known: Bools, design: Design) -> Bools:
-        lost = Dropped()
-        why = "in a class for which the training part has no estimate"
-        keep = choices.surviving(np.ones_like(known), ~known, why, lost)
-        if kernel_columns(design).any():
-            steps = np.bincount(choices.animal, count(choices.case & keep, choices.offsets))
-            few = choices.per_row((steps < FEWEST_STEPS)[choices.animal])
-            why = f"of an animal with under {FEWEST_STEPS} in the fold, too few for a kernel"
-            keep = choices.surviving(keep, few, why, lost)
-        if not keep.any():
+        training = replace(data.only_used(~held), levels={}, separated=[])
+        trained = pose(self.problem.formula, training, source_of(self.fit).families)
+        estimates = _estimate(trained, route_of(self.fit))
+        coefficients = coefficients_by_animal(data.choices.animals, trained.animals, estimates)
+        if not np.isfinite(coefficients[self.problem.index]).all():
+            raise FitError("The other animals are too few to estimate every term.")
+        model = trained.design, trained.random, coefficients
+        predictions = data.only_used(held).shards.then(_predicted, *model, keep=True)
+        sizes, losses = zip(*predictions.ask(_account), strict=True)
+        lost = sum(map(Counter, losses), Counter[str]())
+        if not any(sizes):
             raise FitError(f"It has only {' and '.join(lost)}.")
         for why, n in lost.items():
             self.dropped.add(why, n)
-        return keep
+        return predictions
+
+
+def _predicted(
+    shard: Shard, design: Design, random: list[list[int]], coefficients: Floats
+) -> Prediction | None:
+    if not len(rows := np.flatnonzero(shard.keep)):
+        return None
+    whole, stratum = shard.choices, shard.choices.per_row(np.arange(len(shard.animal)))[rows]
+    structure = {name: whole.rows[name] for name in _STRUCTURE if name in whole.rows}
+    choices = replace(
+        whole,
+        strata=whole.strata.filter(["id_", "t1_"]),
+        rows=structure | {_ROW: np.arange(whole.size)},
+        observed=whole.observed.filter(["t_"]),
+    ).take(shard.keep)
+    X = design.matrix(
+        {
+            name: Variable(values[stratum if per_stratum else rows], categories)
+            for name, (values, categories, per_stratum) in shard.variables.items()
+        }
+    )
+    own = coefficients[np.unique(shard.animal[stratum])]
+    habitat = [design.reads_habitat(tree) for tree in design.trees]
+    eta, selection = (linear(b, X, choices) for b in (own, own * habitat))
+    keep = _predictable(choices, np.isfinite(eta), design, lost := Dropped())
+    if not keep.all():
+        choices, X = choices.take(keep), np.ascontiguousarray(X[:, keep])
+    return Prediction(choices, design, random, X, eta[keep], selection[keep], lost)
+
+
+def _predictable(choices: Choices, known: Bools, design: Design, lost: Dropped) -> Bools:
+    why = "in a class for which the training part has no estimate"
+    keep = choices.surviving(np.ones_like(known), ~known, why, lost)
+    if kernel_columns(design).any():
+        steps = np.bincount(choices.animal, count(choices.case & keep, choices.offsets))
+        few = choices.per_row((steps < FEWEST_STEPS)[choices.animal])
+        why = f"of an animal with under {FEWEST_STEPS} in the fold, too few for a kernel"
+        keep = choices.surviving(keep, few, why, lost)
+    return keep
+
+
+def _account(prediction: Prediction | None) -> tuple[int, Dropped]:
+    return (0, Dropped()) if prediction is None else (len(prediction.eta), prediction.dropped)
 
 
 def require_fit(fit: Any) -> Fit:
@@ -186,20 +212,6 @@ def noted(notes: list[str]) -> list[str]:
     return ["", *(paragraph(note, "- ") for note in notes)] if notes else []
 
 
-def _with_variables(problem: Problem) -> Choices:
-    """The choices with the model's variables as their columns, so no layer is sampled again."""
-    choices = problem.data.choices
-    rows = {name: each for name, each in choices.rows.items() if name in _STRUCTURE}
-    rows[_ROW] = np.arange(len(choices.case))
-    for name, (values, categories, per_stratum) in problem.data.variables.items():
-        rows[name] = choices.per_row(values) if per_stratum else values
-        if categories is not None:
-            codes = np.nan_to_num(rows[name], nan=-1).astype(int)
-            rows[name] = pd.Categorical.from_codes(codes, pd.Index(categories))
-    strata, observed = choices.strata.filter(["id_", "t1_"]), choices.observed.filter(["t_"])
-    return replace(choices, strata=strata, rows=rows, observed=observed, crs=None)
-
-
 def _estimate(problem: Problem, route: str) -> Estimates:
     if route == "pooled":
         return estimate(problem, "model")
@@ -210,17 +222,14 @@ def _estimate(problem: Problem, route: str) -> Estimates:
     return two_stage.estimate_two_stage(problem)
 
 
-def _coefficients(animals: list[str], seen: list[str], estimates: Estimates) -> Floats:
+def coefficients_by_animal(animals: list[str], seen: list[str], estimates: Estimates) -> Floats:
     """Each animal's own coefficients if training gave it a full set, or else the population's."""
     pairs = zip(seen, estimates.by_animal, strict=True)
     own = {name: row for name, row in pairs if np.isfinite(row).all()}
-    coefficients = np.array([own.get(name, estimates.params) for name in animals])
-    if not np.isfinite(coefficients).all():
-        raise FitError("The other animals are too few to estimate every term.")
-    return coefficients
+    return np.array([own.get(name, estimates.params) for name in animals])
 
 
-def _linear(coefficients: Floats, X: Floats, choices: Choices) -> Floats:
+def linear(coefficients: Floats, X: Floats, choices: Choices) -> Floats:
     """The linear predictor, from a row of coefficients for each animal."""
     parts = zip(coefficients, np.split(X, animal_bounds(choices)[1:-1], axis=1), strict=True)
     return np.concatenate([np.einsum("k,ki->i", beta, own) for beta, own in parts])

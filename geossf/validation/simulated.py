@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geossf.availability.domains.hull import _hull
+from geossf.availability.domains.hull import peeled_hull
 from geossf.dropped import Dropped
 from geossf.errors import InputError
 from geossf.landscape.layer import Layer
@@ -118,7 +118,7 @@ def check_simulation(
 
     tracks = np.empty((n + 1, len(table), 4))
     tracks[0] = np.column_stack([x2, y2, sl, ta])
-    walk = Walk(setting, starts, every, lengths, n * int(lengths.sum()))
+    walk = Walk(setting, starts, every, lengths, n * int(lengths.sum()), tracks=n)
     for k, rows in enumerate(np.split(np.arange(len(table)), firsts[1:])):
         herd = make_herd(setting, np.full(n, who[animal[rows[0]]]))
         paths = walk.paths(walk.walkers(herd, np.tile(starts[k], (n, 1)), rng), int(lengths[k]))
@@ -191,7 +191,7 @@ def _movement(tracks: Floats, turned: Any, leg: Ints, index: Ints, every: float)
 def _ranges(tracks: Floats, animal: Ints, names: Any) -> Curve:
     areas = np.zeros((len(tracks), len(names)))
     for k in np.flatnonzero(np.bincount(animal) >= 10):
-        areas[:, k] = [_hull(xy, 0.95).area / 1e6 for xy in tracks[:, animal == k, :2]]
+        areas[:, k] = [peeled_hull(xy, 0.95).area / 1e6 for xy in tracks[:, animal == k, :2]]
     return Curve("range size", "", "km² of the 95% MCP", [str(name) for name in names], areas)
 
 

@@ -30,10 +30,10 @@ def mcp(track: gpd.GeoDataFrame, level: float = 0.95, *, exclude: Any = None) ->
     GeoDataFrame
         `id_`, `area` (m²) and `geometry` for each animal, in the track's metric CRS.
     """
-    return for_each_animal(track, partial(_hull, level=share(level)), exclude)
+    return for_each_animal(track, partial(peeled_hull, level=share(level)), exclude)
 
 
-def _hull(xy: Floats, level: float) -> shapely.Polygon:
+def peeled_hull(xy: Floats, level: float) -> shapely.Polygon:
     far = np.square(xy - xy.mean(axis=0)).sum(axis=1)
     kept = xy[far <= np.quantile(far, level)]
     advice = f"{'Raise level=, leave' if level < 1 else 'Leave'} the animal out, or use a buffer."

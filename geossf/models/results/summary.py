@@ -35,6 +35,8 @@ _MOST_ANIMALS = 12
 
 
 def summarise(fit: "Fit") -> Text:
+    if fit.study.method == "stated":
+        return _stated(fit)
     notes = [*fit.notes, *cautions(fit)]
     sections = [
         [TITLES[fit.kind], "=" * len(TITLES[fit.kind]), *_overview(fit)],
@@ -45,6 +47,18 @@ def summarise(fit: "Fit") -> Text:
         titled("Notes", [paragraph(note, "  - ") for note in notes]),
     ]
     return Text("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _stated(model: "Fit") -> Text:
+    """A model from `make_model`, which has no data and no standard errors."""
+    (kernel,) = model.kernels.values()
+    shapes = {**kernel.lengths.describe(), "kappa": kernel.angles.describe()["kappa"]}
+    lines = [
+        f"Stated step selection model, for steps of {spelled((model.study.every or 0) * SECOND)}",
+        "Kernel before selection: " + ", ".join(f"{k} {number(v)}" for k, v in shapes.items()),
+        *aligned([(str(term), number(b)) for term, b in model.params.items() if b], "<>"),
+    ]
+    return Text("\n".join(lines))
 
 
 def movement_columns(fit: "Fit") -> np.ndarray:

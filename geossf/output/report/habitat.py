@@ -3,23 +3,32 @@
 import numpy as np
 import pandas as pd
 
-from geossf.models.preparation.problem import Problem
+from geossf.models.fitting import source_of
+from geossf.models.preparation.sampling import sample
+from geossf.models.results.fit import Fit
 from geossf.models.terms.expressions import class_label
 
-_MOST_ROWS = 200_000
+_MOST_SAMPLED, _MOST_ROWS = 2_000_000, 200_000
 
 
-def habitat_of(problem: Problem) -> dict[str, pd.DataFrame]:
+def habitat_of(fit: Fit) -> dict[str, pd.DataFrame]:
     """For each habitat covariate, a table of `value`, and its weight as `used` and `available`.
 
     Each stratum's options weigh as much as its used rows, so that animals count alike in both.
     """
-    data, design = problem.data, problem.design
+    source, design = source_of(fit), fit.design
+    choices = source.choices
+    if len(choices.strata) > 1_000 and choices.size > _MOST_SAMPLED:
+        choices = choices.part(slice(None, None, choices.size // _MOST_SAMPLED + 1))
+    names = dict.fromkeys(name.partition("[")[0] for name in design.covariates)
+    data = sample(choices, list(names), source.landscape, whole=True).whole
+    for guard in design.guards:
+        data = data.without(data.values(guard) != 0)
     choices = data.choices
     stratum = choices.per_row(np.arange(len(choices.strata)))
     offered = data.weight * ~choices.case
     total = np.bincount(stratum, offered)
-    offered = offered * (problem.likelihood.used / np.where(total > 0, total, 1))[stratum]
+    offered = offered * (np.bincount(stratum, data.case) / np.where(total > 0, total, 1))[stratum]
     every = len(offered) // _MOST_ROWS + 1
     rows = np.flatnonzero(
         data.case | (data.keep & (np.random.default_rng(0).random(len(offered)) * every < 1))

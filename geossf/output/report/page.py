@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 
 from geossf import text
 from geossf.dropped import counted, quietly
-from geossf.models.fitting import problem_of
 from geossf.models.results import movement, summary
 from geossf.models.results.fit import Fit
 from geossf.output.report import findings, methods
@@ -51,8 +50,8 @@ def write_report(
 
 def _parts(results: Results, positions: bool) -> dict[str, Any]:
     fit, animals = results.fit, results.animals
-    habitat = habitat_of(problem_of(fit))
-    checks = [
+    habitat = habitat_of(fit)
+    checks: list[dict[str, Any]] = [
         {"heading": _HEADINGS[name], "text": repr(check), "figure": _image(check.plot())}
         for name, check in results.checks.items()
     ]
