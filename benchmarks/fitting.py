@@ -17,8 +17,8 @@ FORMULA = "a + b + c + d + e + sl_:a_start"
 TERMS = "a_end + b_end + c_end + d_end + e_end + sl_ + log(sl_) + cos(ta_) + sl_:a_start"
 
 
-def study(steps, animals=1, seed=None, crs=None):
-    """Steps over five layers. The seed is fresh unless it is given."""
+def study(steps, animals=1, seed=None, crs=None, folder=None):
+    """Steps over five layers, which are files if there is a folder."""
     rng = np.random.default_rng(seed)
     layers = {name: field(rng, (1000, 1000), 30).clip(-3, 3).astype("f4") for name in "abcde"}
     rate, paths = np.full((1000, 1000), 0.01), {}
@@ -31,7 +31,9 @@ def study(steps, animals=1, seed=None, crs=None):
         )
     arrays = {name: truth.grid(layer) for name, layer in layers.items()}
     arrays = {name: each.rio.reproject(crs) if crs else each for name, each in arrays.items()}
-    return gs.steps(truth.fixes(paths)), gs.Landscape(arrays)
+    for name, each in arrays.items() if folder else ():
+        each.rio.to_raster(folder / f"{name}.tif")
+    return gs.steps(truth.fixes(paths)), gs.Landscape(folder or arrays)
 
 
 def in_r(table, setup, call, repeats=3):
@@ -65,10 +67,11 @@ def step_models():
     clogit, params = in_r(table, "library(survival)", call)
 
     problem = problem_of(fit)
-    X, kept = problem.data.matrix(problem.design.trees).T, problem.data.keep
+    shard = problem.data.whole
+    X, kept = shard.matrix(problem.design.trees).T, shard.keep
     rows = np.arange(len(X))
     peer = xlogit.MultinomialLogit()
-    arguments = np.nan_to_num(X), problem.data.choices.case, fit.design.names, rows % 55, rows // 55
+    arguments = np.nan_to_num(X), shard.choices.case, fit.design.names, rows % 55, rows // 55
     python = best_time(lambda: peer.fit(*arguments, avail=kept * 1, verbose=0), 3)
 
     solver = best_time(lambda: solve(problem), 30)

@@ -7,18 +7,25 @@ import sys
 import time
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1]))  # for the simulators in tests/ and sample_rasters/
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared/data"
+sys.path.append(str(ROOT))  # for the simulators in tests/ and sample_rasters/
 
 
 def best_time(work, repeats=5):
     """The least of several wall times, in seconds, after a warm-up."""
-    work()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return best_times([work], repeats)[0]
+
+
+def best_times(works, repeats=5):
+    """The same for several jobs, which take turns so that a busy spell slows them all."""
+    times = [[] for _ in works]
+    for _ in range(repeats + 1):
+        for work, own in zip(works, times, strict=True):
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return [min(own[1:]) for own in times]
 
 
 def run_r(script, *arguments):

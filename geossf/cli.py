@@ -3,6 +3,8 @@
 Commands import what they need as they run, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -35,6 +37,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # an animal's name may not fit the console's encoding
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     os.environ["MPLBACKEND"] = "agg"  # figures go to files, so no window system is needed
+    # Searching the libraries' million objects for garbage took a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, FitError) as error:

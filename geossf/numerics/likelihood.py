@@ -8,7 +8,7 @@ unsigned because numba then skips its test for negative ones, which would rule o
 import numpy as np
 from numpy import uint64
 
-from geossf.numerics.compiled import Floats, Ints, vectorised
+from geossf.numerics.compiled import Floats, Ints, inlined, vectorised
 from geossf.numerics.elementary import exp
 
 TILE = 512  # rows that are worked on together, so that they stay in the fastest cache
@@ -35,7 +35,6 @@ def accumulate(
     """
     expected = scratch_for(offsets, parts[first], parts[last])
     means = np.empty((len(X), TILE))
-    weighted = np.empty(TILE)
     for part in range(first, last):
         low = parts[part]
         while low < parts[part + 1]:
@@ -44,8 +43,8 @@ def accumulate(
             start, stop = offsets[low], offsets[high]
             for row in range(start, stop, TILE):
                 size, shift = min(TILE, stop - row), row - start
-                _add_products(X, row, size, expected, shift, 1.0, weighted, information[part])
-            _add_products(means, 0, high - low, used, low, -1.0, weighted, information[part])
+                _add_products(X, row, size, expected, shift, 1.0, information[part])
+            _add_products(means, 0, high - low, used, low, -1.0, information[part])
             for term in range(len(X)):
                 for s in range(high - low):
                     score[part, term] -= used[low + s] * means[term, s]
@@ -101,11 +100,15 @@ def expect(
         for i in range(begin, end):
             total += expected[i]
         share = 1 / total if used[s] > 0 else 0.0
-        for term in range(len(X)):
-            mean = 0.0
+        for term in range(0, len(X), 3):
+            a, b, c = _three(term, len(X))
+            of_a = of_b = of_c = 0.0
             for i in range(begin, end):
-                mean += expected[i] * X[term, start + i]
-            means[term, s - low] = mean * share
+                of_a += expected[i] * X[a, start + i]
+                of_b += expected[i] * X[b, start + i]
+                of_c += expected[i] * X[c, start + i]
+            means[a, s - low], means[b, s - low] = of_a * share, of_b * share
+            means[c, s - low] = of_c * share
         share *= used[s]
         for i in range(begin, end):
             expected[i] *= share
@@ -119,10 +122,11 @@ def project(X: Floats, start: uint64, size: uint64, beta: Floats, out: Floats) -
     """`beta @ X[:, start:start + size]`, into `out`."""
     for i in range(size):
         out[i] = 0.0
-    for term in range(len(X)):
-        coefficient = beta[term]
+    for term in range(0, len(X), 3):
+        a, b, c = _three(term, len(X))
+        of_a, of_b, of_c = beta[a], beta[b] * (b > a), beta[c] * (c > b)
         for i in range(size):
-            out[i] += coefficient * X[term, start + i]
+            out[i] += of_a * X[a, start + i] + of_b * X[b, start + i] + of_c * X[c, start + i]
 
 
 @vectorised
@@ -133,16 +137,32 @@ def _add_products(
     weight: Floats,
     shift: int,
     sign: float,
-    weighted: Floats,
     total: Floats,
 ) -> None:
     """Add `sign * sum(weight x x')` over `size` columns of `X` to the lower triangle of `total`."""
     at, count, weight_at = uint64(start), uint64(size), uint64(shift)
-    for j in range(len(X)):
-        for i in range(count):
-            weighted[i] = weight[weight_at + i] * X[j, at + i]
-        for k in range(j + 1):
-            product = 0.0
-            for i in range(count):
-                product += weighted[i] * X[k, at + i]
-            total[j, k] += sign * product
+    for j in range(0, len(X), 3):
+        a, b, c = _three(j, len(X))
+        for k in range(0, j + 1, 3):
+            d, e, f = _three(k, len(X))
+            ad = ae = af = bd = be = bf = cd = ce = cf = 0.0
+            for i in range(at, at + count):
+                w = weight[weight_at + i - at]
+                xa, xb, xc = w * X[a, i], w * X[b, i], w * X[c, i]
+                xd, xe, xf = X[d, i], X[e, i], X[f, i]
+                ad, ae, af = ad + xa * xd, ae + xa * xe, af + xa * xf
+                bd, be, bf = bd + xb * xd, be + xb * xe, bf + xb * xf
+                cd, ce, cf = cd + xc * xd, ce + xc * xe, cf + xc * xf
+            block = ad, ae, af, bd, be, bf, cd, ce, cf
+            for row in range(c - a + 1):
+                for column in range(f - d + 1):
+                    total[j + row, k + column] += sign * block[3 * row + column]
+
+
+@inlined
+def _three(first: int, terms: int) -> tuple[int, int, int]:
+    """Terms go three at a time, so that a value is loaded once for several sums.
+
+    Past the end, the last term is repeated.
+    """
+    return first, min(first + 1, terms - 1), min(first + 2, terms - 1)

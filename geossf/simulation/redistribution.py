@@ -144,7 +144,7 @@ def _integrate(setting: Setting, herd: Herd, origin: Points, heading: float, gri
     every = setting.every() if setting.dated else 0.0
     for lengths, directions, log_weights in _nodes(grid, origin.x[0], origin.y[0]):
         x, y = origin.x + lengths * np.cos(directions), origin.y + lengths * np.sin(directions)
-        ends = Points(x, y, grid.crs, np.resize(origin.times(), len(x)))
+        ends = Points(x, y, grid.crs, origin.times().repeat(len(x)))
         column, row = np.floor(grid.locate(ends))
         cells = np.nan_to_num(row * grid.width + column, nan=size).astype(int)
         found = setting.sample(origin, ends, every) | {"sl_": Variable(lengths)}

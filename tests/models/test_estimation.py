@@ -14,6 +14,7 @@ from scipy import optimize, stats
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 import geossf as gs
+from geossf.models.estimation.likelihood import Likelihood
 from tests import truth
 from tests.conftest import ROOT
 
@@ -226,3 +227,21 @@ def test_a_shorthand_that_holds_something_else_is_refused(table):
     lengths = table.assign(sl_=np.exp(table["x2"]), log_sl_=table["x2"] / 2)
     with pytest.raises(gs.InputError, match="log_sl_ means log"):
         gs.fit_ssf("x1 + log_sl_", lengths)
+
+
+def test_long_strata_summed_in_pieces_equal_the_definition():
+    rng, offsets = np.random.default_rng(0), np.array([0, 30_000, 30_050, 90_000])
+    X, beta = rng.normal(size=(4, offsets[-1])), np.array([[0.5, -1, 0, 2.0]])
+    case = np.isin(
+        np.arange(offsets[-1]), np.r_[:9_000, 30_050:30_060]
+    )  # some pieces offer nothing
+    weight = rng.random(len(case)) * ~case
+    loglik, score, information = 0, 0, 0
+    for own in slice(0, 30_000), slice(30_050, None):
+        x, n, mass = X[:, own], case[own].sum(), weight[own] * np.exp(beta[0] @ X[:, own])
+        loglik += beta[0] @ x @ case[own] - n * np.log(mass.sum())
+        score += x @ case[own] - n * x @ mass / mass.sum()
+        information += n * np.cov(x, aweights=mass, bias=True)
+    sums = Likelihood.of(X, case, weight, offsets, np.zeros(3, int))(beta)
+    for found, expected in zip(sums, (loglik, score, information), strict=True):
+        np.testing.assert_allclose(found[0], expected, rtol=1e-9)

@@ -1,6 +1,8 @@
 """The likelihood of a design matrix, summed by animal: on all cores, and over all shards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from geossf.numerics.likelihood import accumulate
 from geossf.numerics.skew import accumulate_skew
 from geossf.shards import Shards, only
 
-_PART_ROWS = 16_384
+_PART_ROWS, _PIECE_ROWS = 16_384, 4_096
 
 
 class Sums(NamedTuple):
@@ -100,9 +102,36 @@ class Likelihood:
 
     def _in_parts(self, coefficients: Floats, parts: Ints) -> Sums:
         size, terms = len(parts) - 1, len(self.X)
+        if self.offsets[-1] > 4 * _PIECE_ROWS * len(self.used):
+            return self._from_pieces(coefficients).by(np.arange(size).repeat(np.diff(parts)), size)
         sums = Sums(np.zeros(size), np.zeros((size, terms)), np.zeros((size, terms, terms)))
         self._run(accumulate, coefficients, parts, *sums)
         return sums
+
+    def _from_pieces(self, coefficients: Floats) -> Sums:
+        """The sums of each stratum, where they are too long for one core and its cache.
+
+        A piece is summed as if it were a stratum with one use, and the stratum is their mixture.
+        """
+        pieces, stratum = self._pieces
+        loglik, score, information = pieces._in_parts(coefficients, pieces.parts)
+        mass, strata = np.exp(-loglik) * pieces.used, len(self.used)
+        total = np.where(self.used > 0, add_by(mass, stratum, strata), 1)
+        share = mass / total[stratum]
+        mean = add_by(score * share[:, None], stratum, strata)
+        apart = score - mean[stratum]
+        spread = (information + apart[:, :, None] * apart[:, None]) * share[:, None, None]
+        one_use = -np.log(total), mean, add_by(spread, stratum, strata)
+        return Sums(*((values.T * self.used).T for values in one_use))
+
+    @cached_property
+    def _pieces(self) -> tuple[Self, Ints]:
+        cuts = [np.arange(start, stop, _PIECE_ROWS) for start, stop in pairwise(self.offsets)]
+        stratum = np.arange(len(cuts)).repeat([*map(len, cuts)])
+        offsets = np.concatenate([*cuts, self.offsets[-1:]])
+        used = ((count(self.weight > 0, offsets) > 0) & (self.used[stratum] > 0)).astype(float)
+        parts, animal = np.arange(len(offsets)), self.animal[stratum]
+        return replace(self, offsets=offsets, used=used, parts=parts, animal=animal), stratum
 
     def _run(self, loop: Any, coefficients: Floats, parts: Ints, *more: Floats) -> None:
         beta = np.ascontiguousarray(coefficients[self.animal[parts[:-1]]])

@@ -78,15 +78,17 @@ def invert(matrices: Floats, diagonal: Floats) -> tuple[Floats, Bools]:
 
 def profile(sums: Sums, own: Bools, free: Bools, diagonal: Floats) -> Profile:
     _, score, information = sums
-    own_rows, shared_rows = information[:, own], information[:, ~own]
-    inverse, unknown = invert(own_rows[:, :, own], diagonal[:, own])
+    # One shuffle puts the own columns first, and the rest is slices: this runs in every iteration.
+    order, k = np.argsort(~own, kind="stable"), np.count_nonzero(own)
+    score, information = score.take(order, 1), information.take(order, 1).take(order, 2)
+    inverse, unknown = invert(information[:, :k, :k], diagonal.take(order[:k], 1))
     inverse *= free[:, None, None]
-    lean = inverse @ own_rows[:, :, ~own]
+    lean = inverse @ information[:, :k, k:]
     return Profile(
-        score[:, ~own] - (score[:, None, own] @ lean)[:, 0],
-        shared_rows[:, :, ~own] - shared_rows[:, :, own] @ lean,
+        score[:, k:] - (score[:, None, :k] @ lean)[:, 0],
+        information[:, k:, k:] - information[:, k:, :k] @ lean,
         inverse,
-        (inverse @ score[:, own, None])[:, :, 0],
+        (inverse @ score[:, :k, None])[:, :, 0],
         lean,
         unknown & free[:, None],
     )

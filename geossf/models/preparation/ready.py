@@ -1,6 +1,7 @@
 """A user's own table of used and available rows, as `Choices`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,13 +43,15 @@ def step_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) 
 def point_choices(table: pd.DataFrame, formula: Formula, land: Landscape | None) -> Choices:
     """Choices of used and available points, with a stratum for each animal."""
     choices = as_choices(table, formula, list(formula.strata), land, UNITS)
-    area = from_column(choices.rows.get("weight_", np.ones(len(table))), "weight_").values
-    if not (area[~choices.case] > 0).all():
-        raise InputError(
-            "weight_ is the area that an available point stands for, so it is above 0."
-        )
-    rows = {**choices.rows, "weight_": np.where(choices.case, 0, area)}
-    times = _times(pd.Series(rows.pop("t_", [None] * len(table)))[choices.case])
+    weight: Any = ~choices.case
+    if "weight_" in choices.rows:
+        weight = np.where(choices.case, 0, from_column(choices.rows["weight_"], "weight_").values)
+        if not ((weight > 0) | choices.case).all():
+            raise InputError(
+                "weight_ is the area that an available point stands for, so it is above 0."
+            )
+    rows = {**choices.rows, "weight_": weight.astype(float, copy=False)}
+    times = _times(pd.Series(rows.pop("t_")[choices.case])) if "t_" in rows else None
     observed = pd.DataFrame({} if times is None else {"t_": times.array})
     choices = replace(choices, rows=rows, observed=observed)
     nothing = np.zeros(len(table), bool)
@@ -79,6 +82,17 @@ def as_choices(
     if table.empty:
         raise InputError("The table has no rows.")
     group = formula.group or ("id_" if "id_" in table else None)
+    strata, sizes, rows = pd.DataFrame({"id_": ["all"]}), [len(table)], slice(None)
+    if group or keys:
+        strata, sizes, rows = _stratified(table, group, keys)
+    table = _with_covariates(table, formula, land)
+    columns = {str(name): _plain(table[name])[rows] for name in table}
+    columns["case_"] = _case(table, formula.response)[rows].copy()
+    return Choices(strata, np.append(0, np.cumsum(sizes)), columns, None, "table", units=units)
+
+
+def _stratified(table: pd.DataFrame, group: str | None, keys: list[str]) -> tuple[Any, Any, Any]:
+    """The strata in order, their sizes, and the index that puts the rows in that order."""
     animal, names = _codes(table, [group]) if group else (np.zeros(len(table), int), ["all"])
     stratum = _codes(table, keys)[0] if keys else animal
     first = np.empty(stratum.max() + 1, np.int64)
@@ -97,17 +111,11 @@ def as_choices(
     order = np.lexsort(by)
     rank = np.argsort(order)[stratum]
     rows = np.argsort(rank, kind="stable") if (np.diff(rank) < 0).any() else slice(None)
+    return strata.take(order).reset_index(drop=True), np.bincount(rank), rows
 
-    table = _with_covariates(table, formula, land)
-    columns = {str(name): table[name].array[rows] for name in table}
-    return Choices(
-        strata.take(order).reset_index(drop=True),
-        np.concatenate([[0], np.cumsum(np.bincount(rank))]),
-        columns | {"case_": _case(table, formula.response)[rows]},
-        None,
-        "table",
-        units=units,
-    )
+
+def _plain(column: pd.Series) -> Any:
+    return column.to_numpy() if column.dtype == np.float64 else column.array
 
 
 def _codes(table: pd.DataFrame, keys: list[str]) -> tuple[Ints, list[str]]:
@@ -134,17 +142,24 @@ def _times(column: pd.Series) -> pd.Series | None:
 def _case(table: pd.DataFrame, response: str) -> Bools:
     if response not in table:
         raise unknown("column", response, table.columns)
-    codes, values = pd.factorize(table[response], use_na_sentinel=False)
+    column = table[response]
+    case = column.to_numpy() if column.dtype == bool else _truths(column, response)
+    if case.all() or not case.any():
+        raise InputError(
+            f"{response} is {column.iloc[0]} in every row: there is nothing to compare."
+        )
+    return case
+
+
+def _truths(column: pd.Series, response: str) -> Bools:
+    codes, values = pd.factorize(column, use_na_sentinel=False, size_hint=2)
     words = [str(value).strip().lower().removesuffix(".0") for value in values]
     if odd := [value for value, word in zip(values, words, strict=True) if word not in _TRUTH]:
         raise InputError(
             f"{response} must be 1 or TRUE for used rows and 0 or FALSE for the rest, but it "
             f"holds {odd[0]!r}."
         )
-    case = np.array([_TRUTH[word] for word in words])[codes]
-    if case.all() or not case.any():
-        raise InputError(f"{response} is {values[0]} in every row: there is nothing to compare.")
-    return case
+    return np.array([_TRUTH[word] for word in words])[codes]
 
 
 def _with_covariates(table: pd.DataFrame, formula: Formula, land: Landscape | None) -> pd.DataFrame:

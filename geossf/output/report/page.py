@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from geossf import text
@@ -129,7 +130,8 @@ def _variation(fit: Fit) -> dict[str, Any] | None:
 def _image(figure: Figure) -> dict[str, Any]:
     """A figure as a data URL, with the width at which it is meant to be seen."""
     data = io.BytesIO()
-    figure.savefig(data, format="png", dpi=120, pil_kwargs={"compress_level": 3})
+    figure.set_dpi(120)
+    FigureCanvasAgg(figure).print_png(data, pil_kwargs={"compress_level": 3})  # savefig draws twice
     plt.close(figure)
     source = "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
     return {"source": source, "width": round(90 * figure.get_figwidth())}
