@@ -58,6 +58,7 @@ def extract(table: Any, landscape: Any, names: Iterable[str] | None = None) -> A
         start.t = utc_times(table[time]).to_numpy("datetime64[us]")
     if isinstance(places, Segments):
         places.end.t = start.t
+    land.require_dates([layer for layer, _ in wanted], start.t)
 
     columns = _sampled(land, wanted, places)
     for name, values in time_terms(clock, start).items():

@@ -11,6 +11,7 @@ from geossf.landscape.discovery import layers_in
 from geossf.landscape.layer import LINE_STATISTICS, Layer, naming
 from geossf.landscape.places import Points, Segments
 from geossf.landscape.scenarios import replaced
+from geossf.landscape.series import Series
 from geossf.numerics.compiled import Floats
 
 if TYPE_CHECKING:
@@ -108,6 +109,17 @@ class Landscape(Mapping[str, Layer]):
             with naming(name):
                 out[name] = layer.along(segments, statistic)
         return out
+
+    def require_dates(self, names: Iterable[str], times: Any) -> None:
+        """Refuse a series whose dates miss all of these times, if there are any.
+
+        `at` and `along` may see only a part of a study, so they give NaN, and whoever has the
+        whole asks here. `names` may have suffixes, and those of no layer are passed over.
+        """
+        for name in (found[0] for found in map(self.resolve, names) if found):
+            if times is not None and isinstance(layer := self[name], Series):
+                with naming(name):
+                    layer.require_dates(times)
 
     def grid(
         self, names: Iterable[str] | None = None, bounds: Any = None, crs: Any = None

@@ -9,6 +9,7 @@ from geossf.landscape.discovery import layer_of
 from geossf.landscape.layer import Layer, is_layer, naming
 from geossf.landscape.places import Points
 from geossf.landscape.raster import Raster, Reading
+from geossf.landscape.series import Series
 from geossf.landscape.vectors import Distance, Polygons
 from geossf.numerics.compiled import Bools
 
@@ -34,6 +35,13 @@ class Mask:
     def dated(self) -> bool:
         """Whether it needs the time of each point, as a series of sea ice would."""
         return any(layer.dated for layer in self.layers)
+
+    def require_dates(self, times: Any) -> None:
+        """Refuse a series whose dates miss all of these times, as it would exclude nothing."""
+        with naming("exclude"):
+            for layer in self.layers:
+                if times is not None and isinstance(layer, Series):
+                    layer.require_dates(times)
 
     def excluded(self, points: Points) -> Bools:
         """Whether each point is out of bounds."""

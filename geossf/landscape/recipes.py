@@ -10,6 +10,7 @@ import numpy as np
 
 from geossf import plugins
 from geossf.errors import InputError, unknown
+from geossf.files import relative_path
 from geossf.landscape.layer import Layer, is_layer
 from geossf.tracks.projection import as_crs
 
@@ -31,13 +32,9 @@ def recipe_of(kind: str, source: Any, options: Recipe, crs: Any = None) -> Recip
 
 def portable(recipe: Recipe | None, folder: Path) -> Recipe | None:
     """A recipe with its files as text, relative to a folder."""
-
-    def relative(path: Any) -> str:
-        path = Path(path).parent.resolve() / Path(path).name
-        start = folder.resolve()
-        return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
-
-    return recipe and _with_source(recipe, relative, lambda inner: portable(inner, folder))
+    return recipe and _with_source(
+        recipe, lambda path: relative_path(path, folder), lambda inner: portable(inner, folder)
+    )
 
 
 def build(recipe: Mapping[str, Any], folder: Path) -> Layer:

@@ -157,17 +157,24 @@ class Series(Layer):
         how = f"{match}, within {spelled(int(gap))}"
         return f"{len(self.dates):,} dates, {_span(self.dates)} ({how}), {self.grid.describe()}"
 
+    def require_dates(self, times: NDArray[np.datetime64]) -> None:
+        """Refuse times of which none has a slice."""
+        if len(times) and self._matched(times)[0].max() < 0:
+            gap = spelled(int(self.matching[2]))
+            raise InputError(
+                f"Its dates ({_span(self.dates)}) miss the times asked for ({_span(times)}) by "
+                f"more than max_gap, which is {gap}. Add dates, or raise max_gap."
+            )
+
+    def _matched(self, times: NDArray[np.datetime64]) -> tuple[Ints, Floats | None]:
+        dates, match, gap = self.matching
+        return matched(dates, (times - self.dates[0]) / _MICROSECOND, match, gap)
+
     def _by_date(
         self, points: Points, shape: tuple[int, ...], sample: Callable[[Slice, Ints], Floats]
     ) -> Floats:
-        dates, match, gap = self.matching
-        times = points.times()
-        index, weight = matched(dates, (times - self.dates[0]) / _MICROSECOND, match, gap)
-        if len(index) and index.max() < 0:
-            raise InputError(
-                f"Its dates ({_span(self.dates)}) miss the times asked for ({_span(times)}) by "
-                f"more than max_gap, which is {spelled(int(gap))}. Add dates, or raise max_gap."
-            )
+        self.require_dates(points.times())
+        index, weight = self._matched(points.times())
         out = np.full((*shape, len(index)), np.nan)
         for i, rows in _groups(index):
             out[..., rows] = sample(self.slice(i), rows)
