@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,18 +46,29 @@ def results_folder(folder: Path) -> Iterator[Path]:
                 draft.rename(folder)
                 return
             stale = _ours(folder) - written.keys()
-            for name in (*written, LEDGER):  # only renames from here, which need no space
-                (draft / name).replace(folder / name)
-            for name in stale:
-                (folder / name).unlink()
+            try:
+                _move_in(draft, folder, stale)
+            except KeyboardInterrupt:  # to stop here would leave two runs mixed
+                _move_in(draft, folder, stale)
+                raise
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from error
 
 
+def _move_in(draft: Path, folder: Path, stale: set[str]) -> None:
+    """Only renames and removals, which need no space. The ledger goes last."""
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == LEDGER):
+        path.replace(folder / path.name)
+
+
 def _ours(folder: Path) -> set[str]:
-    try:
-        ledger = dict(json.loads((folder / LEDGER).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return set()
-    files = (path for path in folder.iterdir() if path.name in ledger and path.is_file())
-    return {path.name for path in files if checksum(path) == ledger[path.name]}
+    known: set[tuple[str, str]] = set()
+    # A run that was killed between two renames has left its ledger in its draft.
+    for ledger in (folder / LEDGER, *folder.glob(f".geossf-*/results/{LEDGER}")):
+        with suppress(OSError, ValueError, TypeError):
+            known.update(dict(json.loads(ledger.read_bytes())).items())
+    names = {name for name, _ in known}
+    files = (path for path in folder.glob("*") if path.name in names and path.is_file())
+    return {path.name for path in files if (path.name, checksum(path)) in known}
