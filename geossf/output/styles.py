@@ -28,14 +28,19 @@ class _Stop(NamedTuple):
     colour: Sequence[float]
 
 
-_LOOKS = {"marker": _Look(1.1, 0.9), "line": _Look(0.2, 0.6), "fill": _Look(0.5, 0.12)}
-_FAINT = {"available": _Look(0.6, 0.5), "controls": _Look(0.1, 0.3)}
+_LOOKS = {"marker": _Look(1.3, 1), "line": _Look(0.25, 0.8), "fill": _Look(0.5, 0.12)}
+_BY_NAME = {
+    "available": _Look(0.6, 0.5),
+    "controls": _Look(0.1, 0.3),
+    "simulated_tracks": _Look(0.4, 1),
+}
+_MAP_OPACITY = 0.7  # or fixes and tracks would be lost on a map's darkest colours
 
 
 def layer_style(name: str, dimension: int, animals: Sequence[str]) -> str:
     """Points (0), lines (1) or polygons (2), with a colour for each of the `animals` in `id_`."""
     kind = list(_LOOKS)[dimension]
-    look = _FAINT.get(name, _LOOKS[kind])
+    look = _BY_NAME.get(name, _LOOKS[kind])
     named = [animal for animal in animals if animal and not _NOT_IN_XML.search(animal)]
     named = named[:_MOST_ANIMALS]
     palette = colormaps["tab10" if len(named) <= 10 else "tab20"]
@@ -63,7 +68,8 @@ def map_style(name: str, values: Floats) -> str:
     root = _document()
     span = {"classificationMin": stops[0].value, "classificationMax": stops[-1].value}
     pipe = SubElement(root, "pipe")
-    renderer = _add(pipe, "rasterrenderer", type="singlebandpseudocolor", band=1, **span)
+    how = {"type": "singlebandpseudocolor", "band": 1, "opacity": _MAP_OPACITY}
+    renderer = _add(pipe, "rasterrenderer", **how, **span)
     ramp = _add(
         SubElement(renderer, "rastershader"),
         "colorrampshader",
@@ -96,8 +102,9 @@ def _changes(cells: Floats) -> list[_Stop]:
 
 
 def _shares(cells: Floats) -> list[_Stop]:
-    """A square-root scale, as a few cells hold much of the use. Unused cells are clear."""
-    shares = np.linspace(0, 1, _STOPS) ** 2 * np.quantile(cells, 0.995)
+    """A square-root scale if a few cells hold much of the use. Unused cells are clear."""
+    middle, top = np.quantile(cells, [0.5, 0.995])
+    shares = np.linspace(0, 1, _STOPS) ** (2 if middle < top / 4 else 1) * top
     unused, *used = _ramp("YlGnBu", shares, [f"{share:.2g}" for share in shares])
     return [unused._replace(colour=(*unused.colour[:3], 0)), *used]
 
@@ -109,8 +116,10 @@ def _ramp(palette: str, values: Floats, labels: Iterable[str]) -> list[_Stop]:
 
 def _add_symbol(symbol: Element, kind: str, look: _Look, colour: Sequence[float]) -> None:
     solid, thin = (",".join(map(str, _bytes((*colour[:3], alpha)))) for alpha in (1, look.opacity))
+    rim: dict[str, Any] = {"outline_color": "255,255,255,160", "outline_width": 0.1}
+    rim["outline_style"] = "solid" if look.opacity == 1 else "no"
     settings: dict[str, dict[str, Any]] = {
-        "marker": {"color": thin, "size": look.millimetres, "outline_style": "no"},
+        "marker": {"color": thin, "size": look.millimetres} | rim,
         "line": {"line_color": thin, "line_width": look.millimetres},
         "fill": {"color": thin, "outline_color": solid, "outline_width": look.millimetres},
     }

@@ -10,12 +10,14 @@ from typing import Any
 from uuid import uuid4
 
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingOutputFile,
     QgsProcessingOutputHtml,
     QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterPoint,
     QgsProcessingUtils,
     QgsProviderRegistry,
 )
@@ -152,6 +154,9 @@ class Simulate(Algorithm):
             QgsProcessingParameterFile("MODEL", "Model", fileFilter="Models (*.json)"),
             ask.count("N_STEPS", "Steps in each track"),
             ask.count("N_TRACKS", "Tracks (one for each animal if empty)"),
+            QgsProcessingParameterPoint(
+                "START", "Where they start (anywhere if empty)", None, True
+            ),
             ask.switch("UTILIZATION", "Map long-run use of space (slower)"),
             ask.layers("SCENARIO", "Layers of a scenario", Kind.MapLayer),
             ask.text("REPLACES", "The model's layer that a single one replaces"),
@@ -172,9 +177,22 @@ class Simulate(Algorithm):
             scenario = [(name, scenario[0][1])]
         names = "N_STEPS", "N_TRACKS", "UTILIZATION", "WITHIN", "ANIMAL", "TIME", "SEED"
         options = job.options(*names) | {"layer": layer_flags(job.named(scenario)), "out": out}
-        job.run("simulate", job.path("MODEL"), *flags(options))
+        job.run("simulate", job.path("MODEL"), *flags(options), *_start(job))
         _load(out, "simulation.gpkg", job.context)
         return {"OUTPUT": str(out)}
+
+
+def _start(job: Job) -> list[Any]:
+    """The point picked on the map, as arguments in the model's CRS."""
+    if not job.value("START"):
+        return []
+    model, crs = Path(job.value("MODEL")), QgsCoordinateReferenceSystem()
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        crs.createFromUserInput(json.loads(model.read_bytes())["study"]["crs"])
+    if not crs.isValid():
+        raise QgsProcessingException(f"{model} is not a model with a CRS.")
+    point = job.algorithm.parameterAsPoint(job.parameters, "START", job.context, crs)
+    return ["--start", point.x(), point.y()]
 
 
 def _covariates(job: Job) -> list[tuple[str, Table]]:

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProject,
     QgsRasterLayer,
     QgsRasterRange,
@@ -111,10 +112,7 @@ def open_files(folder, *sources):
 
 def dialogs():
     from processing.gui.AlgorithmDialog import AlgorithmDialog
-    from qgis.testing.mocked import get_iface
 
-    sys.modules["processing.gui.AlgorithmDialog"].iface = None
-    sys.modules["processing.gui.ParametersPanel"].iface = get_iface()
     tools = QgsApplication.processingRegistry().providerById("geossf").algorithms()
     return {tool.name(): [*AlgorithmDialog(tool.create()).mainWidget().wrappers] for tool in tools}
 
@@ -183,6 +181,13 @@ def fit_with_temporary_layers(fixes, land, out):
     group = QgsProject.instance().layerTreeRoot().findGroup(Path(out).name)
     layers = [described(node.layer()) for node in group.findLayers()] if group else []
     return outcome | {"progress": progress, "layers": layers}
+
+
+def load_home_ranges(fixes, out):
+    project = QgsProject.instance()
+    outcome = run("domain", TRACK=fixes, OUTPUT=QgsProcessingOutputLayerDefinition(out, project))
+    assert outcome["ok"], outcome["log"]
+    return [described(layer) for layer in project.mapLayers().values()]
 
 
 def cancel_a_fit(fixes, land, out):

@@ -107,6 +107,12 @@ def test_a_model_outlives_temporary_layers(qgis, geossf, data, fixes, issa, tmp_
     np.testing.assert_array_equal(gs.load_fit(out).params, expected.params)
 
 
+def test_a_stage_is_loaded_with_its_style(qgis, fixes, tmp_path):
+    [layer] = qgis.desktop("load_home_ranges", fixes, tmp_path / "ranges.gpkg")
+    assert (layer["crs"], layer["renderer"]) == ("EPSG:32633", "categorizedSymbol")
+    assert layer["legend"] == read(tmp_path / "ranges.gpkg")["id_"].tolist()
+
+
 def read_crs(path):
     with rasterio.open(path) as raster:
         return raster.crs.to_string()
@@ -144,7 +150,7 @@ def test_files_open_with_their_crs_and_style(qgis, sample, tmp_path):
     assert raster["crs"] == ratios.rio.crs.to_string()
     assert raster["legend"][::4] == ["0.25", "1", "4"]
     row = imread(tmp_path / "2.png")[350, :, :3]
-    ends = colormaps["BrBG"]([0.05, 0.95])[:, :3]
+    ends = 0.7 * colormaps["BrBG"]([0.05, 0.95])[:, :3] + 0.3  # over a white page
     np.testing.assert_allclose(row[[250, 450]], ends, atol=1 / 255)
 
 

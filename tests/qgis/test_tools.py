@@ -58,6 +58,14 @@ def test_extract(qgis, geossf, data, fixes, tmp_path):
     assert_same_layer(ours, theirs)
 
 
+def test_a_styled_output_is_a_track_again(qgis, geossf, data, tmp_path):
+    styled, ours, theirs = (tmp_path / f"{name}.gpkg" for name in ("styled", "ours", "cli"))
+    geossf("extract", data / "collars.csv", "--layers", data / "land", "--out", styled)
+    qgis.process("domain", TRACK=styled, OUTPUT=ours)
+    geossf("domain", styled, "--out", theirs)
+    assert_same_layer(ours, theirs)
+
+
 def test_issa(qgis, data, fixes, issa, tmp_path):
     outputs = qgis.process(
         "fit_ssf",
@@ -113,13 +121,26 @@ def test_simulate_a_scenario(qgis, geossf, data, issa, tmp_path):
     gpd.read_file(data / "land/roads.gpkg").translate(900, 0).to_file(bypass)
     ours, theirs, model = tmp_path / "ours", tmp_path / "cli", issa / "model.json"
     options = {"N_STEPS": 40, "N_TRACKS": 3, "SEED": 7, "WITHIN": "2d", "UTILIZATION": True}
-    qgis.process(
-        "simulate", MODEL=model, SCENARIO=[bypass], REPLACES="roads", **options, OUTPUT=ours
-    )
+    scenario = {"SCENARIO": [bypass], "REPLACES": "roads", "START": "499400,6906300 [EPSG:32633]"}
+    qgis.process("simulate", MODEL=model, **scenario, **options, OUTPUT=ours)
     flags = "--n-steps=40", "--n-tracks=3", "--seed=7", "--within=2d", "--utilization"
-    geossf("simulate", model, f"--layer=roads={bypass}", *flags, "--out", theirs)
+    start = "--start", 499400, 6906300
+    geossf("simulate", model, *flags, *start, f"--layer=roads={bypass}", "--out", theirs)
     assert_same_layer(ours / "simulation.gpkg", theirs / "simulation.gpkg", "simulated_fixes")
     assert_same_results(ours, theirs, None, "utilization.tif", "corridor.tif", "change.tif")
+
+
+def test_a_start_in_another_crs(qgis, issa, tmp_path):
+    qgis.process(
+        "simulate",
+        MODEL=issa / "model.json",
+        N_STEPS=2,
+        START="14.9,62.3 [EPSG:4326]",
+        OUTPUT=tmp_path,
+    )
+    fixes = gpd.read_file(tmp_path / "simulation.gpkg", layer="simulated_fixes")
+    starts = fixes.drop_duplicates("id_").to_crs(4326).get_coordinates()
+    np.testing.assert_allclose(starts - [14.9, 62.3], 0, atol=1e-8)
 
 
 def test_a_mistake_is_explained_and_leaves_nothing(qgis, data, fixes, tmp_path):
