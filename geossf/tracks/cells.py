@@ -1,5 +1,6 @@
 """Columns of text, and the numbers in them. One spelling holds for a whole column."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,14 @@ from geossf.numerics.compiled import Bools, Floats
 
 TEXT = pd.ArrowDtype(pa.string())
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NaT", "NULL", "null", "#N/A", "-", "--"]
+_SAMPLE = 100  # cells that show how a column is spelt
 _CODE = r"0\d+|\d{16,}"
 _SPACED = r"-?\d{1,3}([\pZ']\d{3})+([.,]\d+)?"
 _POINT = r"[-+]?(\d+\.?\d*|\.\d+|[1-9]\d{0,2}(,\d{3})+(\.\d*)?)([eE][-+]?\d+)?"
 _COMMA = r"[-+]?(\d+,?\d*|,\d+|\d{1,3}(\.\d{3})+,\d*)([eE][-+]?\d+)?"
+_UNGROUPED = r"[-+]?\d*,?\d*(e[-+]?\d+)?"
+_DEGREES = r"[-+]?[0-8]?\d(,\d*)?"
+_NO_DECIMAL_COMMA = r"[-+]?([\d,]*\.\d+|\d{1,3}(,\d{3}){2,})"
 
 
 def text(column: pd.Series) -> pd.Series:
@@ -72,14 +77,36 @@ def numbers(column: pd.Series, *, small: bool = False) -> Floats:
     if not_comma.any() or not commas.any():
         return _cast(cells.str.replace(",", ""))
     if not not_point.any() and not small:
-        raise bad_cell(column, commas, "may have a decimal comma or a thousands comma")
+        fix = "Save the file with decimal points, and with no mark between thousands."
+        raise bad_cell(column, commas, "may have a decimal comma or a thousands comma", fix)
     return _cast(cells.str.replace(".", "", regex=False).str.replace(",", "."))
+
+
+def with_decimal_points(table: pd.DataFrame, latitudes: Sequence[Any]) -> pd.DataFrame:
+    """Points for decimal commas, where one column settles what "12,345" is in the rest."""
+    samples = {name: text(c.head(_SAMPLE)).dropna() for name, c in table.items() if c.dtype == TEXT}
+    commas = {
+        name: cells
+        for name, cells in samples.items()
+        if matches(cells, ".*,.*").any() and matches(cells, f"{_COMMA}|{_SPACED}").all()
+    }
+    settled = any(
+        not matches(cells, _POINT).all() or (name in latitudes and matches(cells, _DEGREES).all())
+        for name, cells in commas.items()
+    )
+    if not settled or any(matches(cells, _NO_DECIMAL_COMMA).any() for cells in samples.values()):
+        return table
+    table = table.copy()
+    for name in commas:
+        if matches((cells := text(table[name])).dropna(), _UNGROUPED).all():
+            table[name] = cells.str.replace(",", ".")
+    return table
 
 
 def typed(column: pd.Series) -> Any:
     """A column of a file's cells as numbers if they all are, as true and false, or as text."""
     cells = text(column)
-    sample = cells.dropna().head(100)
+    sample = cells.dropna().head(_SAMPLE)
     # A leading zero marks a code, and more digits than a float holds mark an id.
     if matches(sample, r"[-+]?[\d.,]+(e[-+]?\d+)?").all() and not matches(sample, _CODE).any():
         try:

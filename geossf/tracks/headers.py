@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from geossf.errors import InputError
-from geossf.tracks.cells import TEXT, text
+from geossf.tracks.cells import TEXT, text, with_decimal_points
 from geossf.tracks.vocabulary import called, same_name
 
 _MOST_TITLE_ROWS = 200
@@ -49,6 +49,7 @@ def with_header(
     names = _distinct(rows[header])
     kept = [at for at, name in enumerate(rows[header]) if name or text(body[at]).notna().any()]
     body = pd.DataFrame({names[at]: _uniform(body[at]) for at in kept}, copy=False)
+    body = with_decimal_points(body, called("latitude", body))
     if under := rows[header + 1 : start]:
         body.attrs["units"] = {names[at]: " ".join(row[at] for row in under) for at in kept}
     return body

@@ -44,7 +44,7 @@ class BySuffix:
 
 _CSV = """
     FROM read_csv(?, header = false, all_varchar = true, null_padding = true, parallel = ?,
-        quote = '"', escape = '"', comment = '', nullstr = chr(1))
+        quote = '"', escape = '"', comment = '', nullstr = chr(1){})
 """
 _UNEVEN = (
     "The lines do not split into the same columns. Look for an unclosed quote, a value that holds "
@@ -71,9 +71,10 @@ def _read_text(path: Path) -> dict[str, pd.DataFrame]:
         # DuckDB wants UTF-8 with one kind of line end, and reads a user's path as a pattern.
         plain = Path(folder, "table.csv")
         plain.write_text(text, encoding="utf-8", newline="\n")
+        query = _CSV.format(_separator_option(text[:1_000_000]))
         try:
             # It cannot pad short lines in parallel if a quoted cell might hold a line end.
-            table = database.sql(_CSV, params=[str(plain), '"' not in text]).to_arrow_table()
+            table = database.sql(query, params=[str(plain), '"' not in text]).to_arrow_table()
         except duckdb.Error as error:
             at = re.search(r"Line: (\d+)", str(error))
             raise InputError((f"At line {at[1]}: " if at else "") + _UNEVEN) from error
@@ -86,6 +87,13 @@ def _read_text(path: Path) -> dict[str, pd.DataFrame]:
     grid.columns = pd.RangeIndex(grid.shape[1])
     grid.attrs = {"ragged": table.num_columns > 1, "open_ended": not text.endswith("\n")}
     return {"": grid}
+
+
+def _separator_option(text: str) -> str:
+    """DuckDB takes the separator that gives most columns, which decimal commas may well do."""
+    other = max(";\t|", key=text.count)
+    only_in_numbers = "," in text and not re.search(r",(?!\d)|,(?<!\d,)", text)
+    return f", delim = '{other}'" if only_in_numbers and other in text else ""
 
 
 def _decoded(path: Path) -> str:
@@ -131,7 +139,8 @@ def _read_layers(path: Path) -> dict[str, pd.DataFrame]:
     tables = {}
     drawing = ["tessellate", "extrude", "visibility"] if ".km" in path.suffix.lower() else []
     for name, shape in pyogrio.list_layers(path):
-        if not re.search("Line|Polygon|Curve|Surface", shape or ""):
+        # QGIS keeps a file's styles in a table of it, and so do we.
+        if name != "layer_styles" and not re.search("Line|Polygon|Curve|Surface", shape or ""):
             table = pyogrio.read_dataframe(path, layer=name)
             # GPX and KML have fields of their own, such as a time, whether filled or not.
             empty = [each for each in table if each != "geometry" and table[each].isna().all()]

@@ -8,6 +8,7 @@ from importlib.metadata import EntryPoint
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 
 import geossf as gs
@@ -280,3 +281,55 @@ def test_a_plugin_can_claim_a_file(collars, assert_collars, write, monkeypatch):
     monkeypatch.setattr(plugins, "installed", lambda kind: entries)
     monkeypatch.setattr(plugins, "load", lambda k, name: Acme() if name == "zzz" else load(k, name))
     assert_collars(gs.read_track(write("ACME")))
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ","])
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"lon": [10.512, 10.513], "lat": [60.125, 60.126]}, {}),
+        ({"x": [10.512, 10.513], "y": [60.125, 60.126], "hdop": [0.9, 1.5]}, {}),
+        ({"id": 12.0, "x": [408360.125, 408250.5], "y": [4256397.224, 4256143.5]}, {"crs": 32612}),
+    ],
+)
+def test_a_decimal_comma_in_every_number(write, separator, columns, options):
+    table = pd.DataFrame({"time": [43831.25, 43831.375], **columns, "temp": [12.345, 11.125]})
+    plain = gs.read_track(write(table.to_csv(index=False, float_format="%.3f")), **options)
+    commas = table.to_csv(index=False, float_format="%.3f", sep=separator, decimal=",")
+    pd.testing.assert_frame_equal(gs.read_track(write(commas), **options), plain)
+    assert plain["temp"].tolist() == [12.345, 11.125]
+
+
+def test_spaced_thousands_show_that_commas_are_decimal(write):
+    path = write("time;x;y;temp", "2020-01-01 00:00;408 360,125;4 256 397,500;12,125")
+    track = gs.read_track(path, crs=32612)
+    assert (track.geometry.x[0], track["temp"][0]) == (408_360.125, 12.125)
+
+
+def test_a_list_does_not_make_thousands_decimal(write):
+    lines = [
+        "time;lon;lat;channels;height",
+        "2020-01-01 00:00;10.5;60.1;3,4;1,250",
+        "2020-01-01 01:00;10.6;60.1;5,7;1,300",
+    ]
+    assert gs.read_track(write(*lines))["height"].tolist() == ["1,250", "1,300"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["time;x;y;channels", "2020-01-01 00:00;408,360;4,256,397;3,4"],
+        ["time;longitude;latitude", "2020-01-01 00:00;408,360;256,397"],
+    ],
+)
+def test_metres_with_a_thousands_comma_are_not_made_decimal(write, lines):
+    with pytest.raises(gs.InputError, match="thousands comma"):
+        gs.read_track(write(*lines), crs=32612)
+
+
+def test_a_table_of_styles_is_not_taken_for_fixes(points, tmp_path):
+    path = tmp_path / "ranges.gpkg"
+    gs.mcp(gs.read_track(points)).to_file(path)
+    pyogrio.write_dataframe(pd.DataFrame({"styleName": ["red"]}), path, layer="layer_styles")
+    with pytest.raises(gs.InputError, match="no layer of points"):
+        gs.read_track(path)
