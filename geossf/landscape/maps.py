@@ -14,13 +14,14 @@ from geossf.landscape.grid import Grid
 from geossf.landscape.ground import Ground
 from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
-from geossf.landscape.reprojection import full_turn
+from geossf.landscape.reprojection import full_turn, metres_per_unit
 from geossf.landscape.vectors import Vector
 from geossf.numerics.compiled import Floats
-from geossf.tracks.projection import as_crs, metric_crs, transformer
+from geossf.tracks.projection import LONLAT, as_crs, crs_name, metric_crs, transformer
 
 MOST_CELLS = 100_000_000
 VECTOR_CELLS = 1_000  # along the longer side of a map that has no raster
+_WORLD = 18e6  # metres: nearly half the equator
 
 
 def common_grid(layers: Mapping[str, Layer], bounds: Any = None, crs: Any = None) -> Grid:
@@ -37,7 +38,7 @@ def common_grid(layers: Mapping[str, Layer], bounds: Any = None, crs: Any = None
     crs = crs or finest.crs
     if bounds is None:
         smallest = min(grids, key=lambda grid: _cell_area(grid) * grid.width * grid.height)
-        bounds = _moved(smallest.bounds, smallest.crs, crs)
+        bounds = _outline(smallest, crs)
     for grid in grids:
         bounds = _cut(bounds, crs, grid)
         if not (bounds[:2] < bounds[2:]).all():
@@ -74,6 +75,19 @@ def centres(template: xarray.DataArray, time: Any = None) -> Points:
 def _cell_area(grid: Grid) -> float:
     """In square metres, at the middle of the grid."""
     return abs(np.linalg.det(Ground(grid).at_middle()))
+
+
+def _outline(grid: Grid, crs: CRS) -> Floats:
+    """A grid's bounds in a CRS. A grid of the world fills the area that the CRS is meant for."""
+    span = np.ptp(np.reshape(grid.bounds, (2, 2)), axis=0).max() * metres_per_unit(grid.crs)
+    if span < _WORLD or crs.is_geographic or crs.equals(grid.crs, ignore_axis_order=True):
+        return _moved(grid.bounds, grid.crs, crs)
+    if crs.area_of_use is None:
+        raise InputError(
+            f"The layers span much of the world, and have no outline in {crs_name(crs)}. "
+            "Map a part of them, with bounds=(west, south, east, north)."
+        )
+    return _moved(crs.area_of_use.bounds, LONLAT, crs)
 
 
 def _moved(bounds: Any, source: CRS, target: CRS) -> Floats:

@@ -217,3 +217,14 @@ def test_layers_can_be_the_first_name_used_and_files_need_no_heavy_imports(folde
         "print({'xarray', 'matplotlib', 'scipy.stats'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code, folder], text=True) == "set()\n"
+
+
+def test_a_world_grid_in_a_local_crs():
+    land = gs.Landscape({"a": array(np.ones((180, 360)), Affine(1, 0, -180, 0, -1, 90), 4326)})
+    zone = land.grid(crs=32612)  # from the equator to 84° north, and 6° wide
+    assert zone.rio.bounds() == pytest.approx((166e3, 0, 834e3, 9_329e3), abs=111e3)
+    assert np.isfinite(land.at(["a"], maps.centres(zone))["a"]).all()
+    own = "+proj=aeqd +lat_0=38 +lon_0=-112"
+    assert land.grid(bounds=(0, 0, 2e5, 2e5), crs=own).shape == (2, 2)
+    with pytest.raises(gs.InputError, match="bounds="):
+        land.grid(crs=own)
