@@ -173,7 +173,6 @@ class Series(Layer):
     def _by_date(
         self, points: Points, shape: tuple[int, ...], sample: Callable[[Slice, Ints], Floats]
     ) -> Floats:
-        self.require_dates(points.times())
         index, weight = self._matched(points.times())
         out = np.full((*shape, len(index)), np.nan)
         for i, rows in _groups(index):

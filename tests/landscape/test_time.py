@@ -12,8 +12,9 @@ import geossf as gs
 from geossf.landscape import tiles
 from geossf.landscape.clock import TIME_TERMS, TOD_LEVELS, time_terms
 from geossf.landscape.dates import dates_in
+from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points, Segments
-from tests.landscape.making import along, array, at, cells, write
+from tests.landscape.making import UTM, along, array, at, cells, write
 
 DATES = ["2020-01-01", "2020-01-11", "2020-01-21", "2020-03-01"]
 STACK = np.array([0.0, 10, 20, 60])[:, None, None] + [[0, 0.5], [0, 0.5]]
@@ -139,7 +140,6 @@ def test_bad_series_name_the_layer(tmp_path):
     stack = array(STACK, time=DATES)
     undated = write(tmp_path / "a.tif", STACK)
     for layer, points, message in [
-        (stack, on_days(400, 500), "2020-01-01 to 2020-03-01.*miss.*2021-02-04"),
         (stack, cells(1, 1), "no time"),
         (stack[[0, 0, 1]], on_days(1), "several slices for 2020-01-01"),
         (gs.layers.series(undated), on_days(1), "times="),
@@ -148,6 +148,29 @@ def test_bad_series_name_the_layer(tmp_path):
     ]:
         with pytest.raises(gs.InputError, match=f"Layer 'layer'.*{message}"):
             at(layer, points)
+
+
+def test_a_part_of_a_study_may_miss_the_dates():
+    stack = array(STACK, time=DATES)
+    late = on_days(400, 500)
+    assert_array_equal(at(stack, late), [nan, nan])
+    assert_array_equal(along(stack, Segments(late, on_days(400, 500, column=1.5))), [nan, nan])
+
+
+def test_a_whole_track_may_not_miss_the_dates():
+    stack = array(STACK, time=DATES)
+
+    def fixes(points):
+        return pd.DataFrame({"x_": points.x, "y_": points.y, "t_": points.t, "crs_": UTM})
+
+    assert_array_equal(gs.extract(fixes(on_days(10, 500)), {"ndvi": stack})["ndvi"], [10, nan])
+    late, message = on_days(400, 500), "2020-01-01 to 2020-03-01.*miss.*2021-02-04"
+    with pytest.raises(gs.InputError, match=f"Layer 'ndvi'.*{message}"):
+        gs.extract(fixes(late), {"ndvi": stack})
+    with pytest.raises(gs.InputError, match=f"Layer 'ndvi'.*{message}"):
+        gs.Landscape({"ndvi": stack}).require_dates(["sl_", "ndvi_along"], late.t)
+    with pytest.raises(gs.InputError, match=f"Layer 'exclude'.*{message}"):
+        Mask(stack).require_dates(late.t)
 
 
 def test_the_sun_equals_pvlib():
