@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -137,7 +138,7 @@ def test_the_stages(geossf):
     assert Path("a.png").stat().st_size > 10_000
     geossf("steps", "collars.csv", "--every", "8h", "--out", "steps.gpkg")
     np.testing.assert_allclose(
-        gpd.read_file("steps.gpkg")["sl_"], gs.steps(track, every="8h")["sl_"]
+        gpd.read_file("steps.gpkg", layer="steps")["sl_"], gs.steps(track, every="8h")["sl_"]
     )
     geossf("domain", "collars.csv", "--level", "0.9", "--out", "ranges.geojson")
     np.testing.assert_allclose(gpd.read_file("ranges.geojson")["area"], gs.mcp(track, 0.9)["area"])
@@ -155,7 +156,8 @@ def test_validate_adds_the_checks_unless_an_input_has_changed(geossf):
     fit_issa(geossf)
     assert "have not been run" in Path("out/report.html").read_text()
     geossf("validate", "out")
-    assert "Cross-validation" in Path("out/report.html").read_text()
+    page = Path("out/report.html").read_text()
+    assert "<p>Cross-validation by animal" in page and "<th>Held out</th><th>steps</th>" in page
     expected = gs.cross_validate(in_python()).table().select_dtypes(float)
     np.testing.assert_allclose(pd.read_csv("out/cross_validate.csv")[expected.columns], expected)
     fit_issa(geossf)
@@ -163,6 +165,16 @@ def test_validate_adds_the_checks_unless_an_input_has_changed(geossf):
     with Path("collars.csv").open("a") as collars:
         collars.write("\n")
     assert "collars.csv has changed" in geossf("validate", "out", code=2)
+
+
+def test_findings_name_thresholds_and_doubt(geossf):
+    fit_issa(geossf, formula="I(roads < 300) + sl_:forest_start + sl_:elevation_start")
+    found = re.findall(
+        r'"tag (\w+)">\w+</span><span>(.*?)</span>', Path("out/report.html").read_text()
+    )
+    said = {words: tag for tag, text in found for words in ("forest", "elevation") if words in text}
+    assert said == {"forest": "movement", "elevation": "unclear"}
+    assert "the distance to roads is under 300 m rather than over is 0." in found[0][1]
 
 
 def test_simulate_with_a_scenario(geossf):

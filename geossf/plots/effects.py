@@ -46,7 +46,7 @@ def forest(individuals: pd.DataFrame, population: pd.DataFrame) -> Figure:
         named = rows if len(animals) <= 40 else rows[:0]
         axes.set_yticks([*named, below], [*(literal(animals[k]) for k in named), "population"])
         axes.tick_params(labelleft=axes in grid[:, 0])
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=3)
         axes.set_ylim(below + below - len(animals) + 0.3, -0.8)
         axes.set_title(literal(whole.term), loc="left", fontsize="medium")
     return figure
@@ -101,7 +101,7 @@ def selection(values: Any) -> Figure:
         known = values.values[np.isfinite(values.values) & (values.values > 0)]
         reach = max(np.quantile(np.abs(np.log(known)), 0.9), 0.05) if known.size else 1.0
         scale = LogNorm(np.exp(-reach), np.exp(reach))
-        label = "Relative selection (1 = average used habitat)"
+        label = "Relative selection"
         bar = draw_map(axes, values, label=label, cmap="BrBG", norm=scale).colorbar
         ticks = [float(f"{tick:.2g}") for tick in np.exp(np.linspace(-0.9, 0.9, 5) * reach)]
         bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])

@@ -63,8 +63,8 @@ def change(difference: Any, se: Any) -> Figure:
 def envelopes(curves: pd.DataFrame, p_values: pd.Series) -> Figure:
     """For each `check`, `observed` against `at`, over a band from `lower` to `upper`."""
     checks = list(curves.groupby("check", sort=False))
-    across = min(len(checks), 3 + (len(checks) in (4, 7, 8) or len(checks) > 9))
-    figure, grid = panels(math.ceil(len(checks) / across), across, size=(3.8, 3.0))
+    across = 2 if len(checks) == 4 else min(len(checks), 3)
+    figure, grid = panels(math.ceil(len(checks) / across), across, size=(3.3, 2.7))
     for axes, (name, curve) in zip(grid.flat, checks, strict=False):
         x, failed = curve["at"].to_list(), p_values[name] <= 0.05
         colour = _WARNING if failed else ACCENT

@@ -16,7 +16,7 @@ _AXES = {"controls": "Controls a step", "points": "Available points an animal", 
 def coefficient_paths(table: pd.DataFrame, varied: str, own: Any, flips: list[str]) -> Figure:
     """A panel for each `term`, with its `estimate lower upper` for each value of `varied`."""
     terms, levels = table["term"].unique(), table[varied].unique()
-    rows = -(-len(terms) // 4)
+    rows = -(-len(terms) // 3)
     figure, grid = panels(rows, -(-len(terms) // rows), size=(3.3, 2.8))
     for axes in grid.flat[len(terms) :]:
         axes.remove()

@@ -7,13 +7,20 @@ import numpy as np
 import pandas as pd
 
 from geossf.errors import InputError
+from geossf.landscape.vectors import Distance
 from geossf.models.results.fit import Fit
 from geossf.models.terms.design import MOVEMENT
 from geossf.models.terms.expressions import names_in, nodes
 from geossf.text import number
 
 _MOST_CLASSES = 12
-_WHERE = {"end": "", "along": " along the step", "min": " at its least", "max": " at its most"}
+_WHERE = {
+    "end": "",
+    "start": " at the start",
+    "along": " along the step",
+    "min": " at its least",
+    "max": " at its most",
+}
 
 
 def in_words(fit: Fit, habitat: dict[str, pd.DataFrame]) -> list[dict[str, Any]]:
@@ -41,20 +48,45 @@ def _contrasts(fit: Fit, name: str, used: pd.Series) -> list[tuple[Any, Any]]:
     trees = [tree for tree in fit.design.trees if name in names_in(tree)]
     if used.nunique() <= 2 or low == high:
         return [(float(f"{covariate.high:.3g}"), float(f"{covariate.low:.3g}"))]
-    if any(node[0] == "gt" for tree in trees for node in nodes(tree)):  # a threshold
+    if _threshold(fit, name) is not None:
+        return [(covariate.low, covariate.high)]
+    if any(node[0] == "gt" for tree in trees for node in nodes(tree)):  # thresholds
         lowest, highest = (float(f"{value:.3g}") for value in (covariate.low, covariate.high))
     elif len(trees) == 1:
         return [(high, low)]
     return [(lowest, middle), (highest, middle)]
 
 
+def _threshold(fit: Fit, name: str) -> float | None:
+    """The 300 of `I(roads < 300)`, if the model reads the covariate in no other way."""
+    variable = ("var", name)
+    uses = {node for tree in fit.design.trees for node in nodes(tree) if variable in node[1:]}
+    if len(uses) != 1 or variable in fit.design.trees:
+        return None
+    operation, *sides = uses.pop()
+    cuts = [side[1] for side in sides if operation == "gt" and side[0] == "const"]
+    return cuts[0] if cuts else None
+
+
+def _named(fit: Fit, name: str) -> tuple[str, str]:
+    """What to call a covariate, and the unit of its values."""
+    layer, _, suffix = name.rpartition("_")
+    layer, where = (layer, _WHERE[suffix]) if fit.kernels and suffix in _WHERE else (name, "")
+    if fit.landscape and isinstance(fit.landscape.get(layer), Distance):
+        return f"the distance to {layer}{where}", " m"
+    return layer + where, ""
+
+
 def _selection(fit: Fit, name: str, this: Any, that: Any, effect: pd.Series) -> dict[str, Any]:
     times, lower, upper = np.exp(effect[["log_rss", "lower", "upper"]].clip(upper=700))
-    layer, _, suffix = name.rpartition("_")
-    what = layer + _WHERE[suffix] if fit.kernels and suffix in _WHERE else name
-    chosen = "A step" if fit.kernels and _WHERE.get(suffix) else "A place"
+    what, unit = _named(fit, name)
+    chosen = "A step" if fit.kernels and _WHERE.get(name.rpartition("_")[2]) else "A place"
+    contrast = f"{_value(this)}{unit} rather than {_value(that)}{unit}"
+    if (cut := _threshold(fit, name)) is not None:
+        sides = ("under", "over") if this < that else ("over", "under")
+        contrast = f"{sides[0]} {number(cut)}{unit} rather than {sides[1]}"
     sentence = (
-        f"{chosen} where {what} is {_value(this)} rather than {_value(that)} is "
+        f"{chosen} where {what} is {contrast} is "
         f"{number(times, 3)} times as likely to be {'chosen' if fit.kernels else 'used'}"
     )
     if np.isnan(lower):
@@ -86,8 +118,17 @@ def _movement(fit: Fit) -> Iterator[dict[str, Any]]:
             continue  # a curve, which its two ends would misrepresent
         steps = {_value(value): step({name: value}) for value in values[:_MOST_CLASSES]}
         if name not in ("hour_", "doy_") and np.isfinite(list(steps.values())).all():
-            each = ", ".join(f"{number(metres, 3)} m at {value}" for value, metres in steps.items())
-            yield {"verdict": "movement", "text": f"By {name}, {whose} mean step is {each}."}
+            what, unit = _named(fit, name)
+            first, *rest = ((number(metres, 3), value + unit) for value, metres in steps.items())
+            others = "".join(f", {metres} m where it is {value}" for metres, value in rest)
+            text = f"{whose.capitalize()} mean step is {first[0]} m where {what} is {first[1]}"
+            terms = [
+                c.name for c in design.columns if c.tree in moving and name in names_in(c.tree)
+            ]
+            if (fit.pvalues.reindex(terms) < 0.05).any():
+                yield {"verdict": "movement", "text": f"{text}{others}."}
+            else:
+                yield {"verdict": "unclear", "text": f"{text}{others}. That could be chance."}
 
 
 def _value(value: Any) -> str:

@@ -50,10 +50,10 @@ def _sentences(results: Results) -> Iterator[str]:
     fit, track = results.fit, results.track
     study, estimates = fit.study, fit.estimates
     used, available = study.units
-    animals = track["id_"].nunique()
+    animals, first, last = track["id_"].nunique(), track["t_"].min(), track["t_"].max()
     yield (
         f"We used {len(track):,} GPS fixes of {animals} animal{'s' * (animals > 1)}, taken from "
-        f"{track['t_'].min():%d %B %Y} to {track['t_'].max():%d %B %Y}."
+        f"{first.day} {first:%B %Y} to {last.day} {last:%B %Y}."
     )
     if results.steps is not None and study.every:
         yield f"They gave {len(results.steps):,} steps of {spelled(rounded(study.every * SECOND))}."

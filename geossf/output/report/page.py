@@ -17,20 +17,12 @@ from geossf.dropped import counted, quietly
 from geossf.models.results import movement, summary
 from geossf.models.results.fit import Fit
 from geossf.output.report import findings, methods
+from geossf.output.report.checks import TITLES, blocks
 from geossf.output.report.habitat import habitat_of
 from geossf.output.results import Results
 from geossf.plots import availability, effects
 
 _MOST_CURVES = 9
-_HEADINGS = {
-    "comparison": "Candidate models",
-    "stability": "Stability",
-    "cross_validate": "Cross-validation",
-    "calibration": "Calibration",
-    "check_simulation": "Simulated tracks against the observed",
-    "space_use": "Simulated space use",
-    "change": "Change under the scenario",
-}
 
 
 def write_report(
@@ -52,17 +44,11 @@ def write_report(
 def _parts(results: Results, positions: bool) -> dict[str, Any]:
     fit, animals = results.fit, results.animals
     habitat = habitat_of(fit)
-    checks: list[dict[str, Any]] = [
-        {"heading": _HEADINGS[name], "text": repr(check), "figure": _image(check.plot())}
-        for name, check in results.checks.items()
-    ]
+    checks = [_check(name, check) for name, check in results.checks.items()]
     if simulated := results.simulated:
         # Use within a stated time spreads from where the animals were.
         shown = positions or not (simulated.use and simulated.use.within)
-        checks += [
-            {"heading": _HEADINGS[name], "text": repr(use), "figure": shown and _image(use.plot())}
-            for name, use in simulated.checks.items()
-        ]
+        checks += [_check(name, use, shown) for name, use in simulated.checks.items()]
     kernels, kernel_notes = None, list[str]()
     if fit.kernels:
         corrected, kernel_notes = movement.correct(fit, {})
@@ -73,7 +59,7 @@ def _parts(results: Results, positions: bool) -> dict[str, Any]:
         "fit": fit,
         "kind": summary.TITLES[fit.kind],
         "compared": summary.comparison(fit),
-        "whom": summary.whom(fit),
+        "whom": summary.whom(fit).split(" (cov=")[0],
         "findings": findings.in_words(fit, habitat),
         "notes": [*fit.notes, *summary.cautions(fit), *kernel_notes, *results.notes],
         "terms": _terms(fit),
@@ -89,6 +75,12 @@ def _parts(results: Results, positions: bool) -> dict[str, Any]:
         "methods": methods.describe(results),
         "inputs": {Path(name).name: each for name, each in fit.provenance["inputs"].items()},
     }
+
+
+def _check(name: str, check: Any, drawn: bool = True) -> dict[str, Any]:
+    heading, caption = TITLES[name]
+    figure = drawn and _image(check.plot())
+    return {"heading": heading, "blocks": blocks(repr(check)), "figure": figure, "caption": caption}
 
 
 def _terms(fit: Fit) -> list[dict[str, Any]]:
