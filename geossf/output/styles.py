@@ -98,15 +98,19 @@ def _probabilities(cells: Floats) -> list[_Stop]:
 
 def _changes(cells: Floats) -> list[_Stop]:
     changes = np.linspace(-1, 1, _STOPS) * np.quantile(np.abs(cells), 0.99)
-    return _ramp("BrBG", changes, [f"{change:+.2g}" if change else "0" for change in changes])
+    stops = _ramp("BrBG", changes, [f"{change:+.2g}" if change else "0" for change in changes])
+    return _clear_at_zero(stops)
 
 
 def _shares(cells: Floats) -> list[_Stop]:
     """A square-root scale if a few cells hold much of the use. Unused cells are clear."""
     middle, top = np.quantile(cells, [0.5, 0.995])
     shares = np.linspace(0, 1, _STOPS) ** (2 if middle < top / 4 else 1) * top
-    unused, *used = _ramp("YlGnBu", shares, [f"{share:.2g}" for share in shares])
-    return [unused._replace(colour=(*unused.colour[:3], 0)), *used]
+    return _clear_at_zero(_ramp("YlGnBu", shares, [f"{share:.2g}" for share in shares]))
+
+
+def _clear_at_zero(stops: list[_Stop]) -> list[_Stop]:
+    return [each if each.value else each._replace(colour=(*each.colour[:3], 0)) for each in stops]
 
 
 def _ramp(palette: str, values: Floats, labels: Iterable[str]) -> list[_Stop]:

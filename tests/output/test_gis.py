@@ -144,6 +144,7 @@ def test_each_map_has_its_scale(tmp_path):
     np.testing.assert_allclose(changes, -changes[::-1])
     assert 15 < ratios[-1] < 21 and 0.6 < changes[-1] <= 0.7
     assert stops(tmp_path / "utilization.tif")[:, 0].tolist() == [0, 0]
+    assert stops(tmp_path / "change.tif")[:, 4].tolist() == [0, 0]
     write_map(grid(cells, "probability"), tmp_path / "selection.tif")
     np.testing.assert_allclose(stops(tmp_path / "selection.tif")[0], np.arange(9) / 10)
 
