@@ -198,7 +198,7 @@ def _selection_map(results: Results) -> Any:
         bounds = np.append(np.floor(low / block - 0.5), np.ceil(high / block + 0.5)) * block
     if any(layer.dated for layer in land.values()):
         time = track["t_"].median()
-        results.notes.append(f"The map shows dated layers as they were on {time:%Y-%m-%d}.")
+        results.notes.append(f"The map shows selection as it was on {time:%Y-%m-%d %H:%M} UTC.")
     return results.fit.predict(bounds=bounds, time=time)
 
 

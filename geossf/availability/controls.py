@@ -63,6 +63,7 @@ def control_steps(
     choices = planned.drawn()
     if choices.exclude is None:
         return choices
+    choices.exclude.require_dates(choices.times())
     everything, why = np.ones(choices.size, bool), "that end in an excluded area"
     keep = choices.surviving(everything, choices.excluded(), why, choices.dropped)
     if not keep.any():

@@ -1,6 +1,6 @@
 """Available points: where in its domain an animal could have been."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -17,6 +17,7 @@ from geossf.availability.quadrature import Weighted, grid_points, random_points
 from geossf.dropped import Dropped
 from geossf.errors import InputError, listing, unknown
 from geossf.landscape.masks import Mask
+from geossf.landscape.places import Points
 from geossf.tracks.fixes import as_fixes
 
 UNITS = ("fixes", "available points")
@@ -72,6 +73,9 @@ class Setting:
 
     @classmethod
     def of(cls, track: gpd.GeoDataFrame, domain: Any, exclude: Any, **options: Any) -> Self:
+        if isinstance(domain, Mapping):
+            options = {**domain, **options}
+            domain = options.pop("source") if "source" in options else options.pop("name", "mcp")
         track = as_fixes(track)
         mask = None if exclude is None else Mask(exclude)
         domains = domains_for(track, domain, exclude=mask, **options)
@@ -86,7 +90,10 @@ class Setting:
                 "remove the animal."
             )
         dropped = Dropped.before(track)
-        dropped.add("fixes outside their domain", (~inside).sum())
+        outside = Points(xy[~inside, 0], xy[~inside, 1], track.crs)
+        excluded = mask.excluded(outside).sum() if mask and len(outside) else 0
+        dropped.add("fixes in an excluded area", excluded)
+        dropped.add("fixes outside their domain", len(outside) - excluded)
         return cls(track, track[inside], domains, mask, dropped)
 
     def choices(

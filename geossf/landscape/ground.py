@@ -48,3 +48,8 @@ class Ground:
             out[:, 0, axis] = metres / nudge * np.sin(np.radians(azimuth))
             out[:, 1, axis] = metres / nudge * np.cos(np.radians(azimuth))
         return out
+
+
+def cell_area(grid: Grid) -> float:
+    """In square metres, at the middle of the grid."""
+    return abs(np.linalg.det(Ground(grid).at_middle()))

@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from geossf.errors import InputError, listing
 from geossf.landscape.grid import Grid
-from geossf.landscape.ground import Ground
+from geossf.landscape.ground import Ground, cell_area
 from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
 from geossf.landscape.reprojection import full_turn, metres_per_unit
@@ -34,10 +34,10 @@ def common_grid(layers: Mapping[str, Layer], bounds: Any = None, crs: Any = None
     grids = [grid for layer in layers.values() if (grid := layer.grid)]
     if not grids:
         return _around_features(layers, bounds, crs)
-    finest = min(grids, key=_cell_area)
+    finest = min(grids, key=cell_area)
     crs = crs or finest.crs
     if bounds is None:
-        smallest = min(grids, key=lambda grid: _cell_area(grid) * grid.width * grid.height)
+        smallest = min(grids, key=lambda grid: cell_area(grid) * grid.width * grid.height)
         bounds = _outline(smallest, crs)
     for grid in grids:
         bounds = _cut(bounds, crs, grid)
@@ -47,7 +47,7 @@ def common_grid(layers: Mapping[str, Layer], bounds: Any = None, crs: Any = None
     if crs.equals(finest.crs, ignore_axis_order=True) and not (at.b or at.d):
         return _covering(bounds, crs, np.array(finest.cell_size), np.array([at.c, at.f]))
     unit = Grid(crs, Affine(1e-3, 0, bounds[::2].mean(), 0, -1e-3, bounds[1::2].mean()), 1, 1)
-    sides = 1e-3 * np.sqrt(_cell_area(finest)) / np.hypot(*Ground(unit).at_middle())
+    sides = 1e-3 * np.sqrt(cell_area(finest)) / np.hypot(*Ground(unit).at_middle())
     return _covering(bounds, crs, np.array([float(f"{side:.2g}") for side in sides]), np.zeros(2))
 
 
@@ -70,11 +70,6 @@ def centres(template: xarray.DataArray, time: Any = None) -> Points:
     x, y = np.meshgrid(template["x"].values, template["y"].values)
     t = None if time is None else np.full(x.size, np.datetime64(time, "us"))
     return Points(x.ravel(), y.ravel(), template.rio.crs.to_wkt(version="WKT2_2019"), t)
-
-
-def _cell_area(grid: Grid) -> float:
-    """In square metres, at the middle of the grid."""
-    return abs(np.linalg.det(Ground(grid).at_middle()))
 
 
 def _outline(grid: Grid, crs: CRS) -> Floats:

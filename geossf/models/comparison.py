@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from geossf.availability.choices import Choices
 from geossf.dropped import Dropped
 from geossf.errors import InputError
 from geossf.models.estimation.solver import diagonals, invert
 from geossf.models.fitting import problem_of, refit, source_of
+from geossf.models.resource_selection import fit_rsf
 from geossf.models.results.fit import Fit
 from geossf.models.results.prediction import PROBABILITIES
 from geossf.models.step_selection import fit_issa
@@ -30,13 +32,18 @@ def fit_candidates(
     data: Any,
     landscape: Any = None,
     *,
-    fit: Callable[..., Fit] = fit_issa,
+    fit: Callable[..., Fit] | None = None,
     **options: Any,
 ) -> dict[str, Fit]:
     """Fit several formulas to the rows that all of them can use, ready for `compare`.
 
-    `formulas` is a list, or a dict by name. `fit` is the function that fits each, with `options`.
+    `formulas` is a list, or a dict by name. `fit` is the function that fits each, with `options`:
+    by default `fit_rsf` for fixes and their available points, and otherwise `fit_issa`.
     """
+    if fit is None:
+        tracked = isinstance(data, pd.DataFrame) and "t_" in data and "t1_" not in data
+        fixes = tracked or (isinstance(data, Choices) and data.units[0] == "fixes")
+        fit = fit_rsf if fixes else fit_issa
     fits: dict[str, Fit] = {}
     for name, formula in _named(formulas, str, lambda formula: formula).items():
         fits[name] = fit(formula, data, landscape, **options)

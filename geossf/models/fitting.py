@@ -11,7 +11,9 @@ from geossf.availability.choices import Choices
 from geossf.availability.distributions import Distribution
 from geossf.dropped import quietly
 from geossf.errors import InputError, unknown
+from geossf.landscape.clock import TOD_LEVELS, time_terms
 from geossf.landscape.landscape import Landscape
+from geossf.landscape.places import Points
 from geossf.models.estimation import covariance
 from geossf.models.estimation.estimates import estimate
 from geossf.models.preparation.coding import Parts
@@ -27,6 +29,7 @@ from geossf.models.terms.program import evaluate
 from geossf.numerics.compiled import Bools, Floats
 
 _MOST_PERIODS = 100
+_CALENDAR = ("year", "month", "tod_")
 
 
 def fit_choices(
@@ -124,14 +127,22 @@ def _two_stage(fit: Fit, problem: Problem) -> Fit:
 
 
 def _periods(shard: Shard, by: str) -> pd.Series:
-    """Each used row's value of a column, or the year or month of its time."""
+    """Each used row's value of a column, or the year, month or time of day when it was used."""
     choices = shard.choices
     for name in (by, f"{by}_start"):
         if name in choices.columns:
             return choices.column(name)[shard.case]
-    if by in ("year", "month") and (times := choices.times()) is not None:
-        return getattr(pd.Series(times[shard.keep[choices.case]]).dt, by)
-    raise unknown("column", by, [*choices.columns, "year", "month"])
+    if by not in _CALENDAR or (times := choices.times()) is None:
+        raise unknown("column", by, [*choices.columns, *_CALENDAR])
+    times = times[shard.keep[choices.case]]
+    if by != "tod_":
+        return getattr(pd.Series(times).dt, by)
+    if choices.crs is None:
+        raise InputError("The table has no column tod_. Add it with gs.extract, and fit again.")
+    steps = "x1_" in choices.strata
+    at = choices.origins()[shard.used[1]] if steps else choices.destinations()[shard.case]
+    codes = time_terms([by], Points(at.x, at.y, at.crs, times))[by].astype(int)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(TOD_LEVELS)))
 
 
 def _strata_used(problem: Problem) -> Bools:

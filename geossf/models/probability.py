@@ -63,6 +63,11 @@ def estimate_probability(
         reported = blank_unsupported(
             raw @ jackknifed @ raw.T, alone, design.names, cov, problem.data
         )
+        if alone.all() and cov == "animal" and not sites:
+            problem.data.note(
+                "Without one of the animals, the probability of use is not identifiable. "
+                "cov='time' gives intervals about these animals."
+            )
     params, animals = raw @ beta, len(problem.animals)
     return replace(problem, design=design), Estimates(
         params,

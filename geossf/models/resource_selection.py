@@ -1,6 +1,6 @@
 """Resource selection functions: fixes against the domain that was available."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,7 @@ from geossf.availability.quadrature import Weighted, grid_points, raster_points
 from geossf.dropped import counted, log, quietly
 from geossf.errors import InputError, listing, unknown
 from geossf.landscape.clock import TIME_TERMS
-from geossf.landscape.grid import Grid
-from geossf.landscape.ground import Ground
+from geossf.landscape.ground import cell_area
 from geossf.landscape.landscape import Landscape
 from geossf.landscape.layer import Layer
 from geossf.models.fitting import fit_choices
@@ -137,11 +136,8 @@ def _fit(
     if isinstance(data, gpd.GeoDataFrame) and formula.response not in data and kind != "logistic":
         if formula.response != "case_" or formula.strata or formula.group not in (None, "id_"):
             raise InputError("For fixes the left side is case_ or empty, and the animals are id_.")
-        domain, more = options.pop("domain", "mcp"), {}
-        if isinstance(domain, Mapping):
-            more = dict(domain)
-            domain = more.pop("source", None) or more.pop("name", "mcp")
-        more |= {"level": options.pop("level")} if "level" in options else {}
+        domain = options.pop("domain", "mcp")
+        more = {"level": options.pop("level")} if "level" in options else {}
         setting = Setting.of(data, domain, options.pop("exclude", None), **more)
         if "n" in options or options.get("method", "grid") != "grid":
             return fit(setting.choices(**options))
@@ -182,7 +178,7 @@ def _refined(
 ) -> Fit:
     """The fit on a grid that is exact, or so fine that the last refinement changed nothing."""
     grids = [layer.grid for layer in layers if layer.grid]
-    finest = min(grids, key=_cell_area, default=None)
+    finest = min(grids, key=cell_area, default=None)
     # Cell values on one grid are constant within its cells. Anything else varies inside them.
     cellwise = all(
         layer.grid
@@ -191,7 +187,7 @@ def _refined(
         and getattr(layer, "method", "") == "nearest"
         for layer in layers
     )
-    cells = setting.domains.polygons["area"].sum() / _cell_area(finest) if finest else np.inf
+    cells = setting.domains.polygons["area"].sum() / cell_area(finest) if finest else np.inf
     density = np.inf if cellwise and cells < _CELLS_WORTH_TAKING else 1.0
     exact: list[bool] = []
 
@@ -220,10 +216,6 @@ def _refined(
                 return _reported(result, setting, 0.0 if timed or all(exact or [False]) else moved)
             before = result
         density *= 4
-
-
-def _cell_area(grid: Grid) -> float:
-    return abs(np.linalg.det(Ground(grid).at_middle()))
 
 
 def _largest_move(coarse: Fit, fine: Fit) -> float:

@@ -12,13 +12,12 @@ from pyproj import CRS
 from geossf.errors import InputError, listing
 from geossf.landscape.grid import Grid
 from geossf.landscape.landscape import Landscape
-from geossf.landscape.layer import Layer
-from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points
 from geossf.landscape.reprojection import metres_per_unit
 from geossf.landscape.vectors import Distance, Polygons
 from geossf.models.results.fit import Fit
 from geossf.models.results.movement import part_loadings
+from geossf.models.results.prediction import masks_of
 from geossf.models.terms.design import MOVEMENT
 from geossf.models.terms.expressions import Tree, names_in, parse
 from geossf.models.terms.program import Variable, evaluate
@@ -62,7 +61,7 @@ class Setting:
             self.layers = {n: each for n, each in self.land.items() if each.grid and not each.dated}
             for name, layer in self.layers.items():
                 self._guard(Source(name, layer, "end"), defined)
-        for layer in _masks(model, exclude):
+        for layer in (layer for mask in masks_of(model, exclude) for layer in mask.layers):
             self._guard(Source("exclude", layer, "end", mask=True), lambda value: value)
         self.crs = as_crs(model.study.crs) if model.study.crs else ground_crs(self.land)
         self.bounds: Floats | None = None
@@ -226,14 +225,3 @@ def _require_movement(model: Any) -> None:
                 "steps that selection has already shaped, so a simulation would apply selection "
                 "twice. Fit it with fit_issa."
             )
-
-
-def _masks(model: Fit, exclude: Any) -> list[Layer]:
-    """The areas that the fit excluded, and any more."""
-    if model.study.excluded and model.exclude is None and exclude is None:
-        raise InputError(
-            "The model was fitted with exclude=, and that mask was not saved, as it was not a "
-            "file. Pass it again as exclude=."
-        )
-    masks = [model.exclude, None if exclude is None else Mask(exclude)]
-    return [layer for mask in masks if mask is not None for layer in mask.layers]

@@ -89,6 +89,9 @@ def make_starts(
     else:
         starts[:, 3] = read_time(time, setting.timed)
 
+    if setting.land is not None:
+        setting.land.require_dates(setting.dated, as_times(starts[:, 3]))
+
     if start is not None:
         starts[:, :2] = np.resize(read_places(setting, start), (len(starts), 2))
     elif first is not None:

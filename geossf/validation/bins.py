@@ -60,6 +60,7 @@ def covariates_of(fit: Fit, data: Shard, others: Any, landscape: Any) -> dict[st
 def _require_places(name: str, data: Shard, land: Landscape) -> None:
     if data.choices.crs is None:
         raise InputError(f"The table has no column {name}. Add it with gs.extract, and fit again.")
+    land.require_dates([name], data.choices.times())
     if land[layer_of(land, name)].dated and "t1_" not in data.choices.strata:
         raise InputError(
             f"{name} changes with time, and this RSF compares fixes with a domain that does not. "

@@ -149,11 +149,11 @@ def _steps(setting: Setting, steps: Any) -> pd.DataFrame:
             **dict(zip(("x1_", "y1_", "x2_", "y2_"), ends.T, strict=True))
         )
         setting.every(pd.Timedelta((table["t2_"] - table["t1_"]).median()))
-    times, possible = as_times(seconds_of(table["t1_"])), np.ones(len(table), bool)
-    for x, y in ("x1_", "y1_"), ("x2_", "y2_"):
-        possible &= setting.habitable(
-            Points(table[x].to_numpy(), table[y].to_numpy(), setting.crs, times)
-        )
+    seconds, possible = seconds_of(table["t1_"]), np.ones(len(table), bool)
+    # A step to spare at the end of dated layers, since simulations keep stricter time than collars.
+    for end, later in ("1_", 0), ("2_", 0), ("2_", setting.every()):
+        x, y = table[f"x{end}"].to_numpy(), table[f"y{end}"].to_numpy()
+        possible &= setting.habitable(Points(x, y, setting.crs, as_times(seconds + later)))
     Dropped().add("steps that start or end where the model never goes", (~possible).sum())
     if possible.sum() < 10:
         raise InputError(
@@ -164,10 +164,12 @@ def _steps(setting: Setting, steps: Any) -> pd.DataFrame:
 
 def _legs(animal: Ints, seconds: Floats, every: float) -> tuple[Ints, Ints]:
     """For each step, the stretch without long gaps that it is in, and its place in time there."""
-    gaps = np.maximum(np.round(np.diff(seconds, prepend=seconds[0]) / every), 1).astype(int)
-    first = (np.diff(animal, prepend=-1) != 0) | (gaps > LONGEST_GAP)
-    leg, ticks = np.cumsum(first) - 1, np.cumsum(gaps)
-    return leg, ticks - ticks[first][leg]
+    first = np.diff(animal, prepend=-1) != 0
+    first |= np.diff(seconds, prepend=seconds[0]) > (LONGEST_GAP + 0.5) * every
+    leg = np.cumsum(first) - 1
+    # Counted from the leg's start, so that rounding does not add up to another time of day.
+    ticks, order = np.round((seconds - seconds[first][leg]) / every), np.arange(len(leg))
+    return leg, pd.Series(ticks - order).groupby(leg).cummax().to_numpy(int) + order
 
 
 def _movement(tracks: Floats, turned: Any, leg: Ints, index: Ints, every: float) -> Iterator[Curve]:

@@ -12,6 +12,7 @@ from geossf.numerics.compiled import Bools, Floats, Ints
 
 FEWEST_ANIMALS = 3
 _FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_A_BLOCK = 10, 20, 100
+FEWEST_IN_TIME = 2 * _FEWEST_BLOCKS
 
 
 class Cells(NamedTuple):
@@ -62,9 +63,9 @@ def time_blocks(times: np.ndarray | None, unit: str) -> Ints:
     """For each used row, which of 10 to 20 contiguous stretches with equally many it is in."""
     if times is None:
         raise InputError("cov='time' needs the table to have times, in t1_ or t_.")
-    if len(times) < 2 * _FEWEST_BLOCKS:
+    if len(times) < FEWEST_IN_TIME:
         raise InputError(
-            f"Errors from stretches of time need at least {2 * _FEWEST_BLOCKS} {unit}. "
+            f"Errors from stretches of time need at least {FEWEST_IN_TIME} {unit}. "
             "If they are independent, pass cov='model'."
         )
     return stretches(times)

@@ -20,6 +20,8 @@ class Variation:
     route: str
     covariance: Floats
     sd_intervals: Floats
+    offset: Floats
+    """What each animal's coefficients hold that only undoes its own tentative kernel."""
 
 
 @dataclass(frozen=True)

@@ -45,4 +45,8 @@ def pool(estimates: Floats, variances: Floats, moderators: Floats | None = None)
         between = optimize.brentq(lambda v: fit(v)[2] - 1, 0, most, xtol=1e-14 * most)
     hat, residual, scale = fit(between)
     influence[:, known] = hat * residual
-    return Pooled(hat @ y, scale * hat * (within + between) @ hat.T, dof, between, influence)
+    # The only male, say, is fitted exactly, so nothing tells how males vary.
+    sole = np.diag(A @ hat) > 1 - 1e-9
+    alone = (abs(hat[:, sole]) > 1e-6 * abs(hat).max(axis=1, keepdims=True)).any(axis=1)
+    covariance = np.where(alone | alone[:, None], np.nan, scale * hat * (within + between) @ hat.T)
+    return Pooled(hat @ y, covariance, dof, between, influence)

@@ -61,7 +61,7 @@ def estimate_mixed(problem: Problem, cov: str | None) -> Estimates:
         len(beta) + len(theta) + int(own.sum() * sharing.free.sum()),
         "model",
         len(problem.animals),
-        Variation("mixed", between, intervals),
+        Variation("mixed", between, intervals, sharing.offset),
     )
 
 

@@ -3,8 +3,14 @@
 import numpy as np
 
 from geossf.errors import FitError, InputError, listing
-from geossf.models.estimation.covariance import autocorrelated, own_jackknife, stretches, time_cells
-from geossf.models.estimation.estimates import Estimates, Variation
+from geossf.models.estimation.covariance import (
+    FEWEST_IN_TIME,
+    autocorrelated,
+    own_jackknife,
+    stretches,
+    time_cells,
+)
+from geossf.models.estimation.estimates import Estimates, Variation, blank_unsupported
 from geossf.models.estimation.likelihood import Summed
 from geossf.models.estimation.solver import Sharing, Solution, diagonals, maximise
 from geossf.models.population.meta import pool
@@ -14,7 +20,7 @@ from geossf.models.preparation.sharing import share_movement
 from geossf.models.terms.design import Design
 from geossf.models.terms.expressions import product
 from geossf.models.terms.program import evaluate
-from geossf.numerics.compiled import Floats
+from geossf.numerics.compiled import Bools, Floats
 
 
 def estimate_two_stage(problem: Problem) -> Estimates:
@@ -32,8 +38,9 @@ def estimate_two_stage(problem: Problem) -> Estimates:
     solution = maximise(likelihood, alone)
     if not solution.converged:
         raise FitError(f"The animals' own fits of {listing(design.names)} do not converge.")
-    lost = solution.collinear | solution.runaway
-    _note_losses(problem, bases, solution.collinear, solution.runaway)
+    enough = _enough(problem)[:, None]
+    lost = solution.collinear | solution.runaway | ~enough
+    _note_losses(problem, bases, solution.collinear & enough, solution.runaway & enough)
 
     size = len(design.columns)
     each, covariances = np.zeros((animals, size)), np.zeros((animals, size, size))
@@ -44,13 +51,27 @@ def estimate_two_stage(problem: Problem) -> Estimates:
     own, offset = _movement(problem)
     combined = _combine(design, families, each - offset, diagonals(covariances))
     params, covariance, dof, between = combined
+    if animals > 1:
+        on_one = np.isnan(np.diag(covariance)) & np.isfinite(params) & ~own
+        covariance = blank_unsupported(covariance, on_one, design.names, "animal", data)
     loglik, count = float(solution.sums.loglik.sum()), int((~lost).sum())
-    variation = Variation("two-stage", np.diag(between), np.full((size, 2), np.nan))
+    variation = Variation("two-stage", np.diag(between), np.full((size, 2), np.nan), offset * ~own)
     unknown = np.full_like(covariance, np.nan)
     return Estimates(
         params, covariance, unknown, dof, own, each, covariances, loglik, count, "animal",
         animals, variation,
     )  # fmt: skip
+
+
+def _enough(problem: Problem) -> Bools:
+    """The animals whose own estimates can have a standard error."""
+    fewest = FEWEST_IN_TIME if autocorrelated(problem.data.choices) else 1
+    if (few := (problem.used > 0) & (problem.used < fewest)).any():
+        problem.data.note(
+            f"An animal's own fit needs {fewest} fixes, so these are left out: "
+            f"{listing(np.array(problem.animals)[few], 30)}."
+        )
+    return problem.used >= fewest
 
 
 def _own_covariance(

@@ -136,7 +136,7 @@ def _refuse_codes_as_numbers(formula: Formula, land: Landscape | None) -> None:
 
 def _require_rows_on_layers(data: ModelData) -> None:
     choices, census = data.choices, data.census
-    names, known = np.array(choices.animals), census.known / census.offered
+    names, known = np.array(choices.animals), census.known / census.offered.clip(1e-300)
     if choices.stand_for_areas and (known == 0).any():
         raise InputError(
             f"The layers have no values in the domain of {listing(names[known == 0])}, or at its "

@@ -33,6 +33,7 @@ def sample(
     A huge study is held `lean`: each shard draws and samples its rows whenever they are needed,
     and only the design matrix stays. `whole` asks for one shard, whatever the size.
     """
+    _require_dates(choices, names, land)
     cuts, hold = _plan(choices, len(names), client, whole)
     animals = [choices.animal[cut] for cut in cuts]
     pieces = hold([choices] if len(cuts) == 1 and client is None else _cut(choices, names, cuts))
@@ -46,6 +47,15 @@ def sample(
     others = [name for name in names if name not in means]
     shards = pieces.then(Shard.of, others, land, of_animals, each=[(each,) for each in animals])
     return ModelData(choices, shards, animals, Dropped(choices.dropped), list(choices.notes))
+
+
+def _require_dates(choices: Choices, names: list[str], land: Landscape | None) -> None:
+    """A shard may lie wholly outside a layer's dates, but the study may not."""
+    if land is not None and any(layer.dated for layer in land.values()):
+        layers = (name.partition("[")[0].removesuffix(AVAILABLE) for name in names)
+        land.require_dates(set(layers) - set(choices.rows), choices.times())
+    if choices.exclude is not None:
+        choices.exclude.require_dates(choices.times())
 
 
 def _plan(choices: Choices, variables: int, client: Any, whole: bool) -> tuple[list[slice], Any]:

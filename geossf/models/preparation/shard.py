@@ -28,7 +28,7 @@ class Census(NamedTuple):
     dropped: Dropped
     used: Ints
     known: Floats
-    """The weight of the available rows that are kept, and `offered` that of all."""
+    """The weight of the kept available rows, and `offered` that of all in their strata."""
     offered: Floats
     fingerprint: Floats
     """The numbers of used rows and of all rows, then other sums."""
@@ -149,7 +149,8 @@ class Shard:
         offered: Any
         known = offered = np.ones(animals)
         if choices.stand_for_areas:
-            area, whose = choices.weight * ~choices.case, choices.per_row(self.animal)
+            area = choices.weight * (~choices.case & choices.per_row(sizes > 0))
+            whose = choices.per_row(self.animal)
             known, offered = (
                 np.bincount(whose, each, animals) for each in (area * self.keep, area)
             )

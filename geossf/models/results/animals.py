@@ -38,11 +38,11 @@ def population(fit: "Fit") -> pd.DataFrame:
     """Adjustments to different tentative kernels have no mean, so the kernel stands for them."""
     variation, estimates = _variation(fit), fit.estimates
     between = np.diag(variation.covariance)
-    table = fit.table().assign(animals=np.isfinite(estimates.by_animal).sum(axis=0))
+    within = diagonals(estimates.by_animal_covariance).T
+    table = fit.table().assign(animals=np.isfinite(estimates.by_animal.T + within).sum(axis=1))
     if variation.route == "mixed":
         table = table.assign(sd=np.where(_random(fit), np.sqrt(between), np.nan), i2=np.nan)
     else:
-        within = diagonals(estimates.by_animal_covariance).T
         table = table.assign(sd=np.sqrt(between), i2=list(map(_heterogeneity, between, within)))
     tables = table.loc[~estimates.own, _COLUMNS], typical_kernel(fit, _corrected(fit))
     return pd.concat([each for each in tables if len(each)], ignore_index=True)
@@ -127,7 +127,7 @@ def _slopes(fit: "Fit", columns: Bools) -> pd.DataFrame:
         {
             "id_": np.repeat(animals, len(names)),
             "term": np.tile(names, len(animals)),
-            "estimate": fit.estimates.by_animal[:, columns].ravel(),
+            "estimate": (fit.estimates.by_animal - _variation(fit).offset)[:, columns].ravel(),
             "se": np.sqrt(diagonals(fit.estimates.by_animal_covariance))[:, columns].ravel(),
         }
     )

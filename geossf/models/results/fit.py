@@ -153,7 +153,8 @@ class Fit:
         """The log of how much more likely `x1` is to be chosen than `x2`, if equally available.
 
         Each is a dict or DataFrame of raw covariate values. Those not named stay at their mean or
-        reference class. Returns `log_rss se lower upper`, with a row for each row given.
+        reference class. One that is the same for all options, such as `hour_` or `forest_start`,
+        need be named only once. Returns `log_rss se lower upper`, with a row for each row given.
 
         See Avgar, Lele, Keim and Boyce (2017), Ecology and Evolution 7:5322-5330.
         """
@@ -166,26 +167,28 @@ class Fit:
         animal: str | None = None,
         time: Any = None,
         bounds: Any = None,
+        exclude: Any = None,
         quantiles: int | None = None,
         **values: Any,
     ) -> "DataArray":
         """A map of relative selection, where 1 is the average used habitat; or of an RSPF.
 
-        `values` fix covariates, such as `forest_start=1` or `sl_=200`, and `time` is the date of
-        dated layers. `bounds` (west, south, east, north, in the layers' CRS) maps only a part.
+        `values` fix covariates, such as `forest_start=1` or `sl_=200`, and `time` (UTC) sets the
+        date of dated layers and the time terms. `bounds` (west, south, east, north, in the layers'
+        CRS) maps only a part, and `exclude` blanks more than the fit excluded.
         `quantiles=10` gives ten classes of equal area instead, from 1 (least selected) to 10.
 
         A cell is NaN where a layer is missing, the place is excluded, or its class has no estimate.
         A step model's map is what a step would prefer, not where the animal spends its time.
         """
-        selection = prediction.selection_map(self, landscape, animal, time, bounds, values)
+        selection = prediction.selection_map(self, landscape, animal, time, bounds, exclude, values)
         return selection if quantiles is None else prediction.equal_areas(selection, quantiles)
 
     def by_animal(self, by: str | None = None, *, client: Any = None) -> Any:
         """Two-stage analysis: fit each animal alone, on this fit's scaling, and combine them.
 
         Returns a `Fit` whose `individuals` and `population` hold the two stages. With `by`, a
-        column such as "season", or "year" or "month", each of its values is analysed apart.
+        column such as "season", or "year", "month" or "tod_", each value is analysed apart.
         `client` is as in `fit_issa`.
         """
         from geossf.models.fitting import two_stage

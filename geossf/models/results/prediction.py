@@ -10,11 +10,13 @@ from pyproj import CRS
 from scipy.special import expit, log_expit
 
 from geossf.errors import InputError, listing
+from geossf.landscape.clock import TIME_TERMS
 from geossf.landscape.grid import Grid
 from geossf.landscape.ground import Ground
 from geossf.landscape.landscape import Landscape
+from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points, Segments
-from geossf.models.preparation.covariates import by_suffix, from_layers, layer_of
+from geossf.models.preparation.covariates import by_suffix, from_clock, from_layers, layer_of
 from geossf.models.results.intervals import half_width, weighted
 from geossf.models.terms.design import MOVEMENT, Design
 from geossf.models.terms.expressions import names_in
@@ -32,7 +34,12 @@ _CELLS_AT_ONCE = 500_000
 
 def log_rss(fit: "Fit", x1: Any, x2: Any, animal: Any) -> pd.DataFrame:
     index = fit.animal_index(animal)
-    first, second = (fit.design.matrix(fit.design.read(x), index) for x in (x1, x2))
+    given = fit.design.read(x1), fit.design.read(x2)
+    # Options of one choice share their start, time and animal, so one side speaks for both.
+    context = {
+        n: v for n, v in (given[0] | given[1]).items() if not fit.design.covariates[n].varies
+    }
+    first, second = (fit.design.matrix(context | own, index) for own in given)
     if 1 not in (sizes := {first.shape[1], second.shape[1]}) and len(sizes) > 1:
         raise InputError(f"x2 needs one row or as many as x1; they have {sorted(sizes)}.")
     if not np.isfinite(difference := first - second).all():
@@ -60,7 +67,13 @@ def contrast(estimate: Floats, weights: Floats, covariance: Floats, dof: Floats)
 
 
 def selection_map(
-    fit: "Fit", landscape: Any, animal: Any, time: Any, bounds: Any, values: Mapping[str, Any]
+    fit: "Fit",
+    landscape: Any,
+    animal: Any,
+    time: Any,
+    bounds: Any,
+    exclude: Any,
+    values: Mapping[str, Any],
 ) -> "DataArray":
     from geossf.landscape.maps import centres  # brings in xarray
 
@@ -70,6 +83,12 @@ def selection_map(
         raise InputError("A map takes one value for each covariate that you fix.")
     land, names = _mapped(fit, landscape, given)
     grid = land.grid(dict.fromkeys(layer_of(land, name) for name in names), bounds)
+    middle = _at_time(_middle(grid), time)
+    land.require_dates(names, middle.t)
+    for mask in (masks := masks_of(fit, exclude)):
+        mask.require_dates(middle.t)
+    if time is not None:
+        given = from_clock([n for n in TIME_TERMS if n in design.covariates], middle) | given
     params = fit.coefficients_of(index)[0]
     baseline = np.nan_to_num(params) @ design.matrix(given, index, guarded=False)[:, 0]
     absolute = fit.kind in PROBABILITIES
@@ -80,10 +99,21 @@ def selection_map(
         columns = design.matrix(habitat_at(design, land, names, cells) | given, index)
         with np.errstate(over="ignore", invalid="ignore"):
             eta = weighted(columns.T, params)
-            if fit.exclude is not None:
-                eta[fit.exclude.excluded(cells)] = np.nan
+            for mask in masks:
+                eta[mask.excluded(cells)] = np.nan
             selection[top : top + rows].flat[:] = expit(eta) if absolute else np.exp(eta - baseline)
     return grid.copy(data=selection).rename("probability" if absolute else "selection")
+
+
+def masks_of(fit: "Fit", exclude: Any) -> list[Mask]:
+    """The areas that the fit excluded, and any more."""
+    if fit.study.excluded and fit.exclude is None and exclude is None:
+        raise InputError(
+            "The model was fitted with exclude=, and that mask was not saved, as it was not a "
+            "file. Pass it again as exclude=."
+        )
+    masks = fit.exclude, None if exclude is None else Mask(exclude)
+    return [mask for mask in masks if mask is not None]
 
 
 def equal_areas(selection: "DataArray", classes: int) -> "DataArray":
@@ -133,6 +163,11 @@ def _mapped(
             "Pass a landscape that has it, or fix its value by name."
         )
     return land, names
+
+
+def _middle(grid: "DataArray") -> Points:
+    x, y = (np.array([float(grid[axis].mean())]) for axis in ("x", "y"))
+    return Points(x, y, CRS.from_user_input(grid.rio.crs))
 
 
 def _at_time(points: Points, time: Any) -> Points:

@@ -1,6 +1,7 @@
 """A fit in words and tables, for a reader who has not seen the manual."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -241,9 +242,14 @@ def _kernels(fit: "Fit", notes: list[str]) -> Iterator[str]:
         typical = typical.reindex(names).astype(float)
         rows.append(["population", *(number(value, 3) for value in typical["estimate"])])
         rows.append(["95% interval", *map(interval, typical["lower"], typical["upper"])])
-    yield "Movement kernel, " + (
-        "tentative -> corrected for selection, at mean covariates; see movement() for others"
-        if adjusted
-        else "tentative"
+    moving = names_in(*compress(fit.design.trees, movement_columns(fit)))
+    held = "".join(
+        f" and {name} = {covariate.levels[0]}"
+        for name, covariate in fit.design.covariates.items()
+        if name in moving and covariate.levels and not covariate.by_animal
+    )
+    heading = f"tentative -> corrected for selection, at mean covariates{held}; see movement()"
+    yield paragraph(
+        f"Movement kernel, {heading} for others" if adjusted else "Movement kernel, tentative"
     )
     yield from aligned(rows, "<" + ">" * len(names))
