@@ -206,7 +206,7 @@ def _validate(wanted: Validation, results: Results, progress: Progress, client: 
     by: dict[str, Any] = {"by": wanted.by}
     checks = {"stability": {}, "cross_validate": by | {"client": client}, "calibration": by}
     if results.fit.kind == "issa":
-        checks["check_simulation"] = {}
+        checks["check_simulation"] = {"seed": 0}
     for k, (name, options) in enumerate(checks.items()):
         if getattr(wanted, name):
             progress(f"Checking: {name}", 0.35 + 0.25 * k / len(checks))

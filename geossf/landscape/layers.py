@@ -17,16 +17,15 @@ from geossf.landscape.features import Features
 from geossf.landscape.focal import Focal
 from geossf.landscape.gridded import Gridded
 from geossf.landscape.layer import Layer, is_layer
+from geossf.landscape.places import Points, Segments
 from geossf.landscape.raster import Raster, Reading
 from geossf.landscape.series import Series
 from geossf.landscape.terrain import Terrain
 from geossf.landscape.vectors import Crossings, Distance, Polygons
 from geossf.tracks.durations import Duration
 
-__all__ = [
-    *("raster", "series", "distance", "crossings", "polygons", "focal", "terrain"),
-    *("Layer", "Points", "Segments"),
-]
+__all__ = ["Layer", "Points", "Segments"]  # what a plugin's layer needs
+__all__ += ["crossings", "distance", "focal", "polygons", "raster", "series", "terrain"]
 
 Categories = Mapping[Any, str | None] | bool | None
 

@@ -98,6 +98,8 @@ def fit_rspf(
         fitted by the partial likelihood of Lele and Keim (2006), Ecology 87:3021-3028. That needs
         a continuous covariate over which use levels off.
 
+    Notes
+    -----
     The other parameters are those of `fit_rsf`.
     """
     if design is None:

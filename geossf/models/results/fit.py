@@ -171,7 +171,9 @@ class Fit:
         quantiles: int | None = None,
         **values: Any,
     ) -> "DataArray":
-        """A map of relative selection, where 1 is the average used habitat; or of an RSPF.
+        """A map of relative selection, or of an RSPF's probability of use.
+
+        Selection is 1 with every number at its mean used value, and each class at its reference.
 
         `values` fix covariates, such as `forest_start=1` or `sl_=200`, and `time` (UTC) sets the
         date of dated layers and the time terms. `bounds` (west, south, east, north, in the layers'
