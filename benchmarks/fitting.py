@@ -1,11 +1,13 @@
 """Speed and memory of fitting, beside survival::clogit, xlogit, glm, statsmodels and glmmTMB."""
 
+import logging
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import best_time, peak_gib, report, run_r
+from harness import best_time, best_times, peak_gib, report, run_r
 
 import geossf as gs
 from geossf.models.estimation.estimates import solve
@@ -86,15 +88,15 @@ def step_models():
     report("solver, times as fast as xlogit", python / solver, at_least=25)
     report("all of fit_issa, times as fast as clogit alone", clogit / whole, at_least=40)
 
-    lonlat = study(5_000, crs=4326)
-    other = best_time(lambda: gs.fit_issa(FORMULA, *lonlat), 30)
-    report("layers in lon/lat, times as long", other / whole, at_most=2)
-    large = study(100_000)
-    report(
-        "100,000 steps, times as long",
-        best_time(lambda: gs.fit_issa(FORMULA, *large)) / whole,
-        at_most=22,
-    )
+    def fits(times, steps, land):
+        return lambda: [gs.fit_issa(FORMULA, steps, land) for _ in range(times)]
+
+    jobs = fits(20, steps, land), fits(20, *study(5_000, crs=4326)), fits(1, *study(100_000))
+    usual, lonlat, large, huge = best_times([*jobs, fits(1, *study(5_000, 200))], 3)
+    report("layers in lon/lat, times as long", lonlat / usual, at_most=2)
+    report("100,000 steps, times as long", 20 * large / usual, at_most=22)
+    report("1,000,000 steps, times as long", 20 * huge / usual, at_most=220)
+    print(f"100,000 steps {large:.2f} s, 1,000,000 steps {huge:.1f} s")
     job = "from fitting import *; gs.fit_issa(FORMULA, *study({}))"
     report("100,000 steps, peak GiB", peak_gib(job.format(100_000)), at_most=1.5)
     report("1,000,000 steps, peak GiB", peak_gib(job.format(1_000_000)), at_most=3)
@@ -140,10 +142,7 @@ def mixed_models():
     report("mixed model, times as fast as glmmTMB", tmb / ours, at_least=100)
 
     formula = "(0 + a + b + c + d + e || id_)"
-    few, many = (
-        best_time(lambda s=s: gs.fit_issa(formula, *s), 1)
-        for s in (study(2000, 20), study(2000, 200))
-    )
+    few, many = best_times([partial(gs.fit_issa, formula, *study(2000, n)) for n in (20, 200)], 2)
     print(f"2,000 steps each, 5 random slopes: 20 animals {few:.2f} s, 200 animals {many:.1f} s")
     report("200 animals, times as long as 20", many / few, at_most=11)
     peak = peak_gib(f"from fitting import *; gs.fit_issa('{formula}', *study(2000, 200))")
@@ -151,5 +150,6 @@ def mixed_models():
 
 
 if __name__ == "__main__":
+    logging.getLogger("geossf").setLevel(logging.ERROR)
     for name in sys.argv[1:] or ["step_models", "resource_selection", "mixed_models"]:
         globals()[name]()

@@ -1,6 +1,7 @@
 """The gain from a second core, and how far the loops are from what memory allows."""
 
 import logging
+from functools import partial
 
 import numba
 import numpy as np
@@ -27,6 +28,14 @@ def fetch(first, last, values, index, out):
         out[i] = values[index[i]]
 
 
+@numba.njit(nogil=True)
+def spin(first, last, out):
+    value = 0.5
+    for _ in range(first, last):
+        value = 3.9 * value * (1 - value)
+    out[0] = value
+
+
 def on_cores(cores, work):
     def run():
         compiled.THREADS = cores
@@ -36,6 +45,9 @@ def on_cores(cores, work):
 
 
 def main():
+    arithmetic = partial(compiled.in_threads, spin, 20_000_000, np.empty(1))
+    one, two = best_times([on_cores(1, arithmetic), on_cores(2, arithmetic)])
+    report("plain arithmetic: gain from the second core", one / two)
     for size in (5_000, 100_000):
         steps, land = study(size // 10, 10)
         fit = gs.fit_issa(FORMULA, steps, land)

@@ -25,8 +25,7 @@ from geossf.models.results.periods import Periods
 from geossf.models.results.prediction import PROBABILITIES
 from geossf.models.terms.expressions import Tree, factors_of, product
 from geossf.models.terms.formula import Formula
-from geossf.models.terms.program import evaluate
-from geossf.numerics.compiled import Bools, Floats
+from geossf.numerics.compiled import Bools
 
 _MOST_PERIODS = 100
 _CALENDAR = ("year", "month", "tod_")
@@ -173,17 +172,9 @@ def _study(problem: Problem, per: list[float]) -> Study:
 def _round_changes(problem: Problem) -> list[float]:
     # A slope is per the same change in every class, however rare that is.
     amounts = [product(f for f in factors_of(t) if f[0] != "eq") for t in problem.design.trees]
-    sums = np.sum(problem.data.shards.ask(_used_sums, amounts), axis=0) / problem.data.used
-    mean, squares, others = sums
+    mean, squares, others = problem.data.used_means(amounts)
     spread = np.sqrt((squares - mean**2).clip(0))
     return (10 ** np.trunc(np.log10(np.where((others == 0) | (spread == 0), 1, spread)))).tolist()
-
-
-def _used_sums(shard: Shard, trees: list[Tree]) -> Floats:
-    """Over the used rows: the sums of the trees and their squares, and how many are not 0 or 1."""
-    used, strata = shard.used
-    values = evaluate(trees, used, len(strata))
-    return np.sum([values, values**2, (values != 0) & (values != 1)], axis=2)
 
 
 def _layers_read(problem: Problem, land: Landscape | None) -> Landscape | None:

@@ -11,9 +11,9 @@ from geossf.availability.choices import Choices
 from geossf.dropped import Dropped, log
 from geossf.errors import InputError
 from geossf.models.estimation.likelihood import Summed
-from geossf.models.preparation.shard import MOST_CLASSES, Census, Shard
+from geossf.models.preparation.shard import MOST_CLASSES, Census, Shard, Survey
 from geossf.models.terms.expressions import Tree, class_label, names_in
-from geossf.numerics.compiled import Bools, Ints
+from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.shards import Shards, only, require_memory
 
 HUGE = 2**27  # numbers in a design matrix, past which they are held in single precision
@@ -44,9 +44,13 @@ class ModelData:
     separated: list[str] = field(default_factory=list)
 
     @cached_property
+    def _surveys(self) -> Shards:
+        return self.shards.then(Shard.survey, len(self.choices.animals), keep=True)
+
+    @cached_property
     def census(self) -> Census:
         """Takes one pass over the rows, and counts what the shards have left out since the last."""
-        census = reduce(_added, self.shards.ask(Shard.census, len(self.choices.animals)))
+        census = reduce(_added, self._surveys.ask(getattr, "census"))
         for why, n in census.dropped.items():
             new = n + self.choices.dropped.get(why, 0) - self.dropped.get(why, 0)
             self.dropped.add(why, new, routine=why.startswith(self.choices.units[1]))
@@ -78,7 +82,12 @@ class ModelData:
     def remove(self, tree: Tree, why: str) -> None:
         """Leave out the rows where a tree is not zero."""
         self.shards = self.shards.then(Shard.without_nonzero, tree, why)
-        vars(self).pop("census", None)
+        for stale in "census", "_surveys":
+            vars(self).pop(stale, None)
+
+    def used_means(self, trees: list[Tree]) -> Floats:
+        """Over the used rows: the means of the trees, of their squares, and of not being 0 or 1."""
+        return np.sum(self._surveys.ask(Survey.sums, trees), axis=0) / self.used
 
     def only_used(self, chosen: Bools) -> "ModelData":
         """Part of the data, such as a season or a fold: `chosen` marks its used rows."""

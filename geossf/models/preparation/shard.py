@@ -41,6 +41,18 @@ class Census(NamedTuple):
     most: dict[str, Floats]
 
 
+class Survey(NamedTuple):
+    """What is worth keeping of one pass over a shard."""
+
+    census: Census
+    used: dict[str, Variable]
+    """In the used rows, and only precise enough to describe them."""
+
+    def sums(self, trees: list[Tree]) -> Floats:
+        values = evaluate(trees, self.used, self.census.used.sum())
+        return np.sum([values, values**2, (values != 0) & (values != 1)], axis=2)
+
+
 @dataclass(frozen=True)
 class Shard:
     """Rows are not removed, but marked in `keep`."""
@@ -130,7 +142,11 @@ class Shard:
         rows = self.case if self.choices.stand_for_areas else self.keep
         return self.values(tree) if rows.all() else self.values(tree)[rows]
 
-    def census(self, animals: int) -> Census:
+    def survey(self, animals: int) -> Survey:
+        used = {n: v._replace(values=v.values.astype(np.float32)) for n, v in self.used[0].items()}
+        return Survey(self._census(animals), used)
+
+    def _census(self, animals: int) -> Census:
         choices, (used, strata) = self.choices, self.used
         animal = self.animal[strata]
         firsts = np.flatnonzero(np.diff(animal, prepend=-1))
