@@ -4,10 +4,11 @@ python benchmarks/validation.py [studies]
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import best_time, report
+from harness import best_times, report
 
 import geossf as gs
 from geossf.dropped import quietly
@@ -22,13 +23,14 @@ def costs():
     for animals, steps_each in ((1, 5_000), (10, 500), (20, 5_000)):
         steps, land = truth.study(0, animals, steps_each, forest=0.5, slowing=-0.003)
         fit = gs.fit_issa(formula, steps, land)
-        one = best_time(lambda steps=steps, land=land: gs.fit_issa(formula, steps, land))
         for name, check, most in (
             ("five folds", gs.cross_validate, 6),
             ("1,000 draws", gs.calibration, 20),
         ):
-            cost = best_time(lambda check=check, fit=fit: check(fit), 3) / one
-            report(f"{name}, {animals} x {steps_each:,} steps, in fits", cost, at_most=most)
+            one, cost = best_times(
+                [partial(gs.fit_issa, formula, steps, land), partial(check, fit)]
+            )
+            report(f"{name}, {animals} x {steps_each:,} steps, in fits", cost / one, at_most=most)
 
 
 def alarms(name, studies, **target):

@@ -1,19 +1,30 @@
 """Each row's share of its stratum, and what follows from those shares: ranks and draws."""
 
 import numpy as np
+from numpy import uint64
 
-from geossf.numerics.compiled import Bools, Floats, Ints, compiled
+from geossf.numerics.compiled import Bools, Floats, Ints, compiled, vectorised
+from geossf.numerics.elementary import exp
 
 _TIE = 1e-9  # scores that differ by less are equal but for rounding
 
 
-def log_shares(eta: Floats, weight: Floats, offsets: Ints) -> Floats:
-    """`eta`, shifted in each stratum so that `sum(weight * exp(eta))` is 1, or 0 with no weight."""
-    starts, sizes = offsets[:-1], np.diff(offsets)
-    offered = np.where(weight > 0, eta, -1e300)
-    top = np.maximum.reduceat(offered, starts)
-    total = np.add.reduceat(weight * np.exp(offered - top.repeat(sizes)), starts)
-    return eta - (top + np.log(np.where(total > 0, total, 1))).repeat(sizes)
+@vectorised
+def normalise(eta: Floats, weight: Floats, offsets: Ints) -> tuple[Floats, Floats]:
+    """`eta`, shifted so that `weight * exp(eta)` sums to 1 in each stratum, and those shares."""
+    shifted, shares = np.empty(len(eta)), np.empty(len(eta))
+    for s in range(len(offsets) - 1):
+        rows, top, total = range(uint64(offsets[s]), uint64(offsets[s + 1])), -1e300, 0.0
+        for i in rows:
+            top = max(top, eta[i] if weight[i] > 0 else top)
+        for i in rows:
+            shares[i] = weight[i] * exp(eta[i] - top if weight[i] > 0 else 0.0)
+            total += shares[i]
+        total = total if total > 0 else 1.0
+        shift, scale = top + np.log(total), 1 / total
+        for i in rows:
+            shifted[i], shares[i] = eta[i] - shift, shares[i] * scale
+    return shifted, shares
 
 
 @compiled

@@ -25,7 +25,7 @@ from geossf.models.terms.expressions import names_in
 from geossf.models.terms.program import Variable
 from geossf.numerics.centring import count
 from geossf.numerics.compiled import Bools, Floats, Ints
-from geossf.numerics.shares import log_shares
+from geossf.numerics.shares import normalise
 from geossf.shards import Shards
 from geossf.text import paragraph
 from geossf.validation.folds import Folds, split
@@ -60,17 +60,18 @@ class Prediction(NamedTuple):
 
         The result is normalised: in each stratum, `sum(weight * exp(eta))` is 1.
         """
-        choices, weight = self.choices, np.asarray(self.choices.weight, float)
+        choices, weight = self.choices, np.array(self.choices.weight, float)
+        shifted, shares = normalise(eta, weight, choices.offsets)
         if not columns.any():
-            return log_shares(eta, weight, choices.offsets)
-        shares = expected_uses(eta, choices).astype(np.float32)  # these hold the rest fixed
-        arrays = choices.case, shares, choices.offsets, choices.animal
+            return shifted
+        # As weights, the shares hold the rest fixed.
+        arrays = choices.case, shares.astype(np.float32), choices.offsets, choices.animal
         likelihood = Likelihood.of(self.X[columns], *arrays)
         animals, size = len(choices.animals), len(likelihood.X)
         own, free = np.ones(size, bool), np.ones(animals, bool)
         alone = Sharing(own, np.arange(animals), free, np.zeros((animals, size)))
         change = linear(maximise(likelihood, alone).coefficients, likelihood.X, choices)
-        return log_shares(eta + change, weight, choices.offsets)
+        return normalise(eta + change, weight, choices.offsets)[0]
 
 
 @dataclass
@@ -146,27 +147,28 @@ def _predicted(
 ) -> Prediction | None:
     if not len(rows := np.flatnonzero(shard.keep)):
         return None
-    whole, stratum = shard.choices, shard.choices.per_row(np.arange(len(shard.animal)))[rows]
-    structure = {name: whole.rows[name] for name in _STRUCTURE if name in whole.rows}
+    whole, sizes = shard.choices, count(shard.keep, shard.choices.offsets)
     choices = replace(
         whole,
         strata=whole.strata.filter(["id_", "t1_"]),
-        rows=structure | {_ROW: np.arange(whole.size)},
+        rows={name: whole.rows[name] for name in _STRUCTURE if name in whole.rows},
         observed=whole.observed.filter(["t_"]),
     ).take(shard.keep)
+    choices = replace(choices, rows={**choices.rows, _ROW: rows})
     X = design.matrix(
         {
-            name: Variable(values[stratum if per_stratum else rows], categories)
+            name: Variable(values.repeat(sizes) if per_stratum else values[rows], categories)
             for name, (values, categories, per_stratum) in shard.variables.items()
         }
     )
-    own = coefficients[np.unique(shard.animal[stratum])]
+    own = coefficients[np.unique(shard.animal[sizes > 0])]
     habitat = [design.reads_habitat(tree) for tree in design.trees]
     eta, selection = (linear(b, X, choices) for b in (own, own * habitat))
     keep = _predictable(choices, np.isfinite(eta), design, lost := Dropped())
     if not keep.all():
         choices, X = choices.take(keep), np.ascontiguousarray(X[:, keep])
-    return Prediction(choices, design, random, X, eta[keep], selection[keep], lost)
+        eta, selection = eta[keep], selection[keep]
+    return Prediction(choices, design, random, X, eta, selection, lost)
 
 
 def _predictable(choices: Choices, known: Bools, design: Design, lost: Dropped) -> Bools:
@@ -203,7 +205,7 @@ def kernel_columns(design: Design) -> Bools:
 def expected_uses(eta: Floats, choices: Choices, keep: Bools | bool = True) -> Floats:
     """Each stratum's uses, shared among its rows in proportion to `weight * exp(eta)`."""
     weight = np.multiply(choices.weight, keep, dtype=float)
-    shares = weight * np.exp(np.where(weight > 0, log_shares(eta, weight, choices.offsets), 0))
+    shares = normalise(eta, weight, choices.offsets)[1]
     return shares * choices.per_row(count(choices.case & keep, choices.offsets))
 
 
