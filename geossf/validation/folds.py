@@ -47,7 +47,7 @@ def split(problem: Problem, by: str | None, folds: int | None, fewest_to_fit: in
 
 def _by_animal(problem: Problem, folds: int, fewest_to_fit: int) -> Folds:
     names = np.array(problem.animals)
-    if len(names) == 1:
+    if folds == 1:
         raise InputError("There is only one animal, so none can be held out. Use by='time'.")
     if len(names) < folds:
         raise InputError(f"{folds} folds need {folds} animals, and there are {len(names)}.")

@@ -188,7 +188,7 @@ def test_text_figure_and_progress(study):
     [
         ({"by": "step"}, "Choose from: animal, time"),
         ({"folds": 1}, "from 2 to"),
-        ({"by": "animal"}, "besides those held out"),
+        ({"by": "animal"}, "only one animal"),
         ({"by": "animal", "folds": 3}, "3 folds need 3 animals"),
         ({"folds": 50}, "fewer folds"),
     ],
