@@ -198,6 +198,12 @@ def test_bad_options(options, message):
         gs.cross_validate(gs.fit_ssf("x1", truth.choice_table(8, [[1.0]])), **options)
 
 
+def test_a_mixed_model_cannot_spare_one_of_three_animals():
+    fit = gs.fit_ssf("(0 + x1 | id_)", truth.choice_table(8, [[1.0], [0.5], [0.0]]))
+    with pytest.raises(gs.InputError, match="besides those held out"):
+        gs.cross_validate(fit, by="animal")
+
+
 def test_fits_that_cannot_be_checked(tmp_path):
     table = truth.choice_table(9, [[1.0]])
     gs.fit_ssf("x1", table).save(tmp_path / "model.json")
