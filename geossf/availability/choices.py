@@ -20,6 +20,7 @@ from geossf.numerics.compiled import Bools, Floats, Ints
 
 # A step's columns with these endings describe where it went, and say nothing of its controls.
 OBSERVED_ONLY = ("_end", "_along", "_min", "_max", "]")
+EXCLUDED = "that end in an excluded area"
 _FIRST = ["id_", "burst_", "step_id_", "case_", "t1_", "t2_", "dt_", "x1_", "y1_", "x2_", "y2_"]
 
 

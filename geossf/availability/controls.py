@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geossf.availability.choices import Choices
+from geossf.availability.choices import EXCLUDED, Choices
 from geossf.availability.distributions import Distribution, Kernel, family
 from geossf.availability.draws import Draws
 from geossf.dropped import Dropped, log
@@ -64,8 +64,8 @@ def control_steps(
     if choices.exclude is None:
         return choices
     choices.exclude.require_dates(choices.times())
-    everything, why = np.ones(choices.size, bool), "that end in an excluded area"
-    keep = choices.surviving(everything, choices.excluded(), why, choices.dropped)
+    everything = np.ones(choices.size, bool)
+    keep = choices.surviving(everything, choices.excluded(), EXCLUDED, choices.dropped)
     if not keep.any():
         raise InputError("exclude= leaves no step. It should mark where animals cannot go.")
     return choices.take(keep)

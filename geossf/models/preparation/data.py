@@ -11,7 +11,7 @@ from geossf.availability.choices import Choices
 from geossf.dropped import Dropped, log
 from geossf.errors import InputError
 from geossf.models.estimation.likelihood import Summed
-from geossf.models.preparation.shard import MOST_CLASSES, Census, Shard, Survey
+from geossf.models.preparation.shard import Census, Shard, Survey, require_few_classes
 from geossf.models.terms.expressions import Tree, class_label, names_in
 from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.shards import Shards, only, require_memory
@@ -111,8 +111,8 @@ class ModelData:
         totals: Any = Counter()
         for answer in self.shards.ask(Shard.contests, name):
             totals.update(answer)
-        if len(codes := sorted(totals)) > MOST_CLASSES:
-            raise InputError(f"{name} has more than {MOST_CLASSES} classes. Is it a number?")
+        codes = sorted(totals)
+        require_few_classes(name, len(codes))
         wins, losses, uses, offers = np.array([totals[code] for code in codes]).T
         labels = self.categories[name] or tuple(map(class_label, codes))
         return Contests(labels, wins > 0, losses > 0, uses, offers)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from geossf.availability.choices import Choices
+from geossf.availability.choices import EXCLUDED, Choices
 from geossf.dropped import Dropped
 from geossf.errors import InputError
 from geossf.landscape.landscape import Landscape
@@ -20,6 +20,11 @@ from geossf.numerics.compiled import Bools, Floats, Ints
 
 MOST_CLASSES = 500
 PLACES = ("sl_", "x_")  # columns whose sums tell one set of rows from another
+
+
+def require_few_classes(name: str, classes: int) -> None:
+    if classes > MOST_CLASSES:
+        raise InputError(f"{name} has more than {MOST_CLASSES} classes. Is it a number?")
 
 
 class Census(NamedTuple):
@@ -79,7 +84,7 @@ class Shard:
         variables |= {name: Variable(v[animal], per_stratum=True) for name, v in of_animals.items()}
         shard = cls(choices, animal, variables, np.ones(choices.size, bool), Dropped())
         if choices.exclude is not None and choices.units[0] == "steps":
-            shard = shard.without(choices.excluded(), "that end in an excluded area")
+            shard = shard.without(choices.excluded(), EXCLUDED)
         for name, (values, _, per_stratum) in variables.items():
             if (missing := np.isnan(values)).any():
                 why = f"with no value of {name.partition('[')[0]}"
@@ -194,8 +199,7 @@ class Shard:
             codes, found = pd.factorize(values)
         else:
             codes, found = np.fmax(values, 0), np.arange(len(labels))
-        if len(found) > MOST_CLASSES:
-            raise InputError(f"{name} has more than {MOST_CLASSES} classes. Is it a number?")
+        require_few_classes(name, len(found))
         codes = codes.clip(0).astype(np.int16)
         codes = self.choices.per_row(codes) if per_stratum else codes
         counts = centring.contests(codes, len(found), self.case, self.weight, self.choices.offsets)
