@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import geopandas as gpd
@@ -13,6 +14,7 @@ import pytest
 import shapely
 
 import geossf as gs
+from geossf.core import plugins
 from tests.test_docs import ROOT, blocks
 
 OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
@@ -95,6 +97,13 @@ def test_a_misspelt_option_is_an_error(folder):
     assert "'halve'" in printed
     assert "half" in printed
     assert "Traceback" not in printed
+
+
+def test_a_reader_that_does_not_load_is_not_blamed_on_the_file(monkeypatch):
+    broken = EntryPoint("collars", "json:no_such_reader", "geossf.readers")
+    monkeypatch.setitem(plugins.installed("readers"), "collars", broken)
+    with pytest.raises(ImportError, match=r"plugin 'collars' \(json:no_such_reader\) does not"):
+        gs.read_track(ROOT / "sample_rasters/collars.csv")
 
 
 def test_without_the_plugin_its_model_says_what_is_missing(folder):

@@ -19,4 +19,11 @@ def load(kind: str, name: str) -> Any:
     """The object that a plugin registered."""
     if name not in installed(kind):
         raise unknown(kind.removesuffix("s"), name, sorted(installed(kind)))
-    return installed(kind)[name].load()
+    entry = installed(kind)[name]
+    try:
+        return entry.load()
+    except Exception as error:  # not to be taken for a fault in the user's file
+        raise ImportError(
+            f"The plugin '{name}' ({entry.value}) does not load: {error}. Install its package "
+            "again, or remove it."
+        ) from error
