@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,16 @@ from geossf.models.solvers.jackknife import ClusterSums, Jackknife, without_cell
 from geossf.models.solvers.meta import MetaAnalysis, pool
 from geossf.models.solvers.newton import diagonals, profile
 from geossf.numerics.compiled import Floats
+
+
+class FirstStage(NamedTuple):
+    """What the second stage takes from each animal: a row each."""
+
+    estimates: Floats
+    """NaN where an animal does not count."""
+    variances: Floats
+    coefficients: Floats
+    """Where its likelihood is read: at its own maximum or, for a rare class, near the mean."""
 
 
 @dataclass(frozen=True)

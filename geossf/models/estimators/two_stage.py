@@ -10,20 +10,17 @@ from geossf.models.design.movement_terms import kernel_offset
 from geossf.models.design.problem import Problem
 from geossf.models.design.program import evaluate
 from geossf.models.design.sharing import Sharing
-from geossf.models.estimators.clusters import FEWEST_ANIMALS, Grouper, autocorrelated
+from geossf.models.estimators.clusters import FEWEST_ANIMALS, Clusters, Grouper, autocorrelated
 from geossf.models.estimators.estimates import Estimates, Estimator, Variation
-from geossf.models.estimators.rare_classes import working_estimates
-from geossf.models.estimators.second_stage import SecondStage
+from geossf.models.estimators.rare_classes import rare_columns, with_rare_classes
+from geossf.models.estimators.second_stage import FirstStage, SecondStage
 from geossf.models.estimators.uncertainty import note_unsupported
 from geossf.models.formula.expressions import product
 from geossf.models.solvers.blocks import FEWEST_IN_TIME
-from geossf.models.solvers.jackknife import combined, own_jackknife
+from geossf.models.solvers.jackknife import ClusterSums, Jackknife, combined, own_jackknife
 from geossf.models.solvers.likelihood import Likelihood
 from geossf.models.solvers.newton import Solution, diagonals, maximise
 from geossf.numerics.compiled import Bools, Floats
-
-_MOSTLY_0_OR_1 = 0.05  # the share of a column's used values that may be anything else
-_RARE_VARIANCE = 0.1  # of a class's coefficient, as when it was chosen fewer than about ten times
 
 
 class TwoStage(Estimator):
@@ -59,38 +56,22 @@ def _estimates(problem: Problem, cov: str | None) -> Estimates:
     own_covariance = np.where(lost[:, None] | lost[:, :, None], np.nan, own_covariance)
 
     # What the second stage takes from each animal. Model-based variances fill in for jackknives.
-    taken, variances = own_estimates - offset[:, bases], diagonals(own_covariance)
-    modelled = diagonals(solution.profile.own_covariance)
-    variances = np.where(np.isnan(variances), modelled, variances)
+    variances = diagonals(own_covariance)
+    variances = np.where(np.isnan(variances), diagonals(solution.profile.own_covariance), variances)
+    first = FirstStage(own_estimates - offset[:, bases], variances, solution.coefficients)
     moderators = [_moderators(design, members, animals) for members in families.values()]
-    coefficients = solution.coefficients.copy()
-    marked = _rare(problem, bases, solution, enough) & ~own[bases] & (~lost).any(axis=0)
-    # An animal that another term separates has no point to take a step from.
-    counted = enough & ~solution.runaway[:, ~marked & (~lost).any(axis=0)].any(axis=1)
-    rare = sorted(np.flatnonzero(marked).tolist(), key=lambda k: lost[:, k].sum())
-    while rare and counted.sum() > 1:
-        of_rare, at = {k: moderators[k] for k in rare}, np.ix_(counted, np.array(rare))
-        if found := working_estimates(likelihood, solution.coefficients, of_rare, counted):
-            taken[at], variances[at], coefficients[at] = (each[counted] for each in found)
-            break
-        if solution.runaway[counted, rarest := rare.pop()].any():
-            taken[:, rarest] = np.nan  # the mean of the other animals would be biased
-            data.note(f"{design.names[bases[rarest]]} was chosen too seldom for a two-stage mean.")
-    _note_losses(problem, bases, solution, enough, taken)
-    second = SecondStage(list(families.values()), moderators, taken, variances)
+    rare = rare_columns(data, trees, solution, enough) & ~own[bases]
+    first, too_rare = with_rare_classes(first, likelihood, solution, rare, enough, moderators)
+    for k in too_rare:
+        data.note(f"{design.names[bases[k]]} was chosen too seldom for a two-stage mean.")
+    _note_losses(problem, bases, solution, enough, first.estimates)
+    second = SecondStage(list(families.values()), moderators, first.estimates, first.variances)
 
-    jackknives = [second.over_animals()]
-    covariance, dof = jackknives[0].covariance, jackknives[0].most_dof
-    if packs := grouper.unit is not grouper.animal and grouper.unit.max() + 1 >= FEWEST_ANIMALS:
-        (cells,) = grouper.cells(likelihood, coefficients, np.arange(animals), [grouper.by_unit()])
-        over_packs = second.without_each("animal", cells, np.bincount(cells.cluster) * 1.0)
-        jackknives = [over_packs.without(np.isnan(diagonals(covariance)))]
+    jackknives = _jackknives(second, grouper, first.coefficients, cov)
+    if jackknives:
         covariance, dof = combined(jackknives)
-    if cov in (None, "space") and animals > 1 and grouper.positions is not None:
-        blocks = grouper.in_space()
-        (cells,) = grouper.cells(likelihood, coefficients, np.arange(animals), [blocks])
-        jackknives.append(second.without_each("space", cells, np.bincount(blocks.of_used) * 1.0))
-        covariance, dof = combined(jackknives)
+    else:
+        covariance, dof = (over_animals := second.over_animals()).covariance, over_animals.most_dof
     if animals > 1:
         shown = np.flatnonzero(np.isfinite(second.params) & ~own)
         names = [design.names[k] for k in shown]
@@ -103,7 +84,7 @@ def _estimates(problem: Problem, cov: str | None) -> Estimates:
         own_covariance,
     )
     of_second_stage = np.zeros_like(each)
-    of_second_stage[:, bases] = np.where(np.isnan(taken), np.nan, variances)
+    of_second_stage[:, bases] = np.where(np.isnan(first.estimates), np.nan, first.variances)
     return Estimates(
         route=TwoStage.route,
         params=second.params,
@@ -116,9 +97,9 @@ def _estimates(problem: Problem, cov: str | None) -> Estimates:
         by_animal_dof=own_dof,
         loglik=float(solution.sums.loglik.sum()),
         parameters=int((~lost).sum()),
-        cov=" and ".join(each.over for each in jackknives),
+        cov=" and ".join(each.over for each in jackknives) or "animal",
         clusters=animals,
-        jackknives=tuple(jackknives) if packs or len(jackknives) > 1 else (),
+        jackknives=tuple(jackknives),
         variation=Variation(
             covariance=np.diag(second.between),
             random=np.zeros(size, bool),
@@ -127,6 +108,27 @@ def _estimates(problem: Problem, cov: str | None) -> Estimates:
             variances=of_second_stage,
         ),
     )
+
+
+def _jackknives(
+    second: SecondStage, grouper: Grouper, coefficients: Floats, cov: str | None
+) -> list[Jackknife]:
+    """Over packs, or animals and space. None where the meta-analyses' own errors say it all."""
+    animals, likelihood = len(coefficients), Likelihood(grouper.problem.matrices)
+
+    def cells(clusters: Clusters) -> ClusterSums:
+        return grouper.cells(likelihood, coefficients, np.arange(animals), [clusters])[0]
+
+    over_units = second.over_animals()
+    if packs := grouper.unit is not grouper.animal and grouper.unit.max() + 1 >= FEWEST_ANIMALS:
+        of_packs = cells(grouper.by_unit())
+        over_packs = second.without_each("animal", of_packs, np.bincount(of_packs.cluster) * 1.0)
+        over_units = over_packs.without(np.isnan(diagonals(over_units.covariance)))
+    if cov in (None, "space") and animals > 1 and grouper.positions is not None:
+        blocks = grouper.in_space()
+        sizes = np.bincount(blocks.of_used) * 1.0
+        return [over_units, second.without_each("space", cells(blocks), sizes)]
+    return [over_units] if packs else []
 
 
 def _enough(problem: Problem) -> Bools:
@@ -152,14 +154,6 @@ def _own_errors(
     covariance, unknown = own_jackknife(cells, alone)
     dof = np.bincount(cells.block, minlength=len(alone.block)) - 1.0
     return np.where(unknown[:, None] | unknown[:, :, None], np.nan, covariance), dof.clip(1)
-
-
-def _rare(problem: Problem, bases: list[int], solution: Solution, enough: Bools) -> Bools:
-    """The classes, and counts such as of crossings, that some animal chose seldom or never."""
-    trees = [problem.design.trees[k] for k in bases]
-    is_class = problem.data.used_means(trees)[2] < _MOSTLY_0_OR_1
-    vague = diagonals(solution.profile.own_covariance) > _RARE_VARIANCE
-    return ((solution.runaway | vague) & ~solution.collinear)[enough].any(axis=0) & is_class
 
 
 def _moderators(design: Design, members: list[int], animals: int) -> Floats:
