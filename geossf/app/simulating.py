@@ -15,7 +15,8 @@ from geossf.landscape.landscape import Landscape
 from geossf.models.results.fit import Fit
 from geossf.output.folder import check_free, results_folder
 from geossf.output.results import Simulated
-from geossf.simulation.utilization import refuse_roaming
+from geossf.simulation.use import SpaceUse
+from geossf.simulation.use_run import UseRun
 
 
 def simulate(
@@ -46,17 +47,24 @@ def simulated_from(
     mapping = taken_by(gs.space_use, wanted.options("n_steps", "n_tracks")) | {"client": client}
     if not wanted.within:
         mapping.pop("start", None)  # the long run has none
+    run = UseRun(fit, landscape=scenario, progress=report("Mapping use", 1), **mapping)
     if wanted.utilization:
-        refuse_roaming(fit, landscape=scenario, **mapping)
+        run.refuse_roaming()
 
     options = taken_by(gs.simulate, wanted.options()) | {"client": client}
     fixes = gs.simulate(fit, landscape=scenario, progress=report("Simulating tracks", 0), **options)
     if not wanted.utilization:
         return Simulated(fixes)
-    use = gs.space_use(fit, landscape=scenario, progress=report("Mapping use", 1), **mapping)
-    if not use.converged:
-        raise InputError("Long-run use has not converged. Map use within a stated time instead.")
+    use = _converged(run)
     if scenario is None or (len(scenario) > len(fit.landscape or ()) and fit.source is None):
         return Simulated(fixes, use)
-    before = gs.space_use(fit, progress=report("Mapping use without the scenario", 2), **mapping)
+    before = _converged(
+        UseRun(fit, progress=report("Mapping use without the scenario", 2), **mapping)
+    )
     return Simulated(fixes, use, use.change_from(before))
+
+
+def _converged(run: UseRun) -> SpaceUse:
+    if not (use := run.result()).converged:
+        raise InputError("Long-run use has not converged. Map use within a stated time instead.")
+    return use

@@ -1,7 +1,7 @@
 """A plain map of use, which is refused where it would mislead."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from geossf.availability.centres import HomeLike
 from geossf.core.arguments import (
@@ -15,10 +15,8 @@ from geossf.core.durations import Duration
 from geossf.core.errors import InputError
 from geossf.models.results.fit import Fit
 from geossf.simulation.individuals import Animals
-from geossf.simulation.roaming import roaming
-from geossf.simulation.scenario import Scenario
-from geossf.simulation.space_use import space_use, steps_within, unconverged
 from geossf.simulation.starts import Places
+from geossf.simulation.use_run import UseRun, unconverged
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -73,22 +71,9 @@ def utilization(
     >>> round(float(use.sum()), 6)
     1.0
     """
-    options = dict(locals())
-    refuse_roaming(**options)
-    result = space_use(**options)
+    run = UseRun(**locals())
+    run.refuse_roaming()
+    result = run.result()
     if not result.converged:
         raise InputError(f"{unconverged(result)} space_use(...) gives the maps as they are.")
     return result.use
-
-
-def refuse_roaming(model: Fit, **options: Any) -> None:
-    """Refuse a resident's own use from a model that would roam. `options` are `space_use`'s."""
-    within, start, animal = map(options.get, ("within", "start", "animal"))
-    if start is not None:
-        return
-    places = map(options.get, ("landscape", "exclude", "values", "domain", "home"))
-    scenario = Scenario(model, *places)
-    every = scenario.every(options.get("every"))
-    n_steps = None if within is None else steps_within(within, every, None)
-    if roams := roaming(scenario, animal, every, n_steps, options.get("time")):
-        raise InputError(f"{roams} To map dispersal instead, state start= and within=.")

@@ -9,8 +9,7 @@ from scipy import signal
 
 import geossf as gs
 from geossf.numerics.tallies import tally
-from geossf.simulation import space_use as module
-from geossf.simulation import walk
+from geossf.simulation import use_run, walk
 from tests.simulation import worlds as w
 from tests.truth import CELL, NORTH, WEST, grid, study
 
@@ -119,15 +118,15 @@ def test_crossed_cells_match_shapely(seed):
 def test_islands_never_converge(monkeypatch):
     islands = w.FOOD.copy()
     islands[:, 20:100] = np.nan
-    monkeypatch.setattr(module, "USUAL_STEPS", 20_000)
-    monkeypatch.setattr(module, "PATIENCE", 100_000)
+    monkeypatch.setattr(use_run, "USUAL_STEPS", 20_000)
+    monkeypatch.setattr(use_run, "PATIENCE", 100_000)
     with pytest.raises(gs.InputError, match="not converged"):
         gs.utilization(model_of(islands), seed=1)
     assert "NOT CONVERGED" in repr(gs.space_use(model_of(islands), n_steps=400, seed=1))
 
 
 def test_run_doubles_until_it_converges_in_a_domain(monkeypatch):
-    monkeypatch.setattr(module, "USUAL_STEPS", 800)
+    monkeypatch.setattr(use_run, "USUAL_STEPS", 800)
     monkeypatch.setattr(walk, "SMALL_JOB", 1)
     disc, seen = w.frame(shapely.Point(w.MIDDLE).buffer(700)), []
     found = gs.space_use(model_of(w.FOOD), domain=disc.to_crs(4326), seed=1, progress=seen.append)
