@@ -12,7 +12,7 @@ import numpy as np
 from numpy import uint64
 
 from geossf.numerics.cells import bilinear, nearest, position
-from geossf.numerics.compiled import Floats, compiled
+from geossf.numerics.compiled import Floats, compiled, pasted
 from geossf.numerics.edges import distance, holder, meetings, passing
 from geossf.numerics.nearest import from_lists
 from geossf.numerics.polynomial import TERMS, surface
@@ -142,7 +142,7 @@ def _place(record: Any, region: Floats, ends: Floats, size: int, places: Floats)
             columns[i], rows[i] = position(frame, columns[i], rows[i])
 
 
-@compiled
+@pasted
 def _six(c: Floats, k: int) -> tuple[float, ...]:
     return c[k, 0], c[k, 1], c[k, 2], c[k, 3], c[k, 4], c[k, 5]
 
@@ -192,13 +192,14 @@ def _from_features(
     if listed and not from_lists(record.frame, numbers[record.first :], lines, at, size, out):
         return
     for i in range(size):
-        if listed and not np.isnan(out[i]):
+        if listed and out[i] >= 0:
             continue
         inside = holder(areas, outlines, at[0, i], at[1, i], hits) if len(areas) else -1
         if record.kind == Lookup.POLYGONS:
             out[i] = numbers[record.first + 1 + inside]
         elif record.kind == Lookup.DISTANCE:
-            out[i] = distance(nodes, lines, at[0, i], at[1, i]) if inside < 0 else 0.0
+            gap = -out[i] if out[i] < 0 else distance(nodes, lines, at[0, i], at[1, i])
+            out[i] = gap if inside < 0 else 0.0
         else:
             out[i] = meetings(nodes, lines, at[0, size], at[1, size], at[0, i], at[1, i], hits)
             if record.kind == Lookup.APPROACH:

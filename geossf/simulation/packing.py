@@ -25,7 +25,6 @@ from geossf.landscape.temporal.seasons import Temporal
 from geossf.landscape.vector.kinds import Crossings, Distance, Polygons
 from geossf.numerics.compiled import Floats
 from geossf.numerics.covariates import COVARIATE, DAYS, LandscapeArrays, Lookup
-from geossf.numerics.nearest import insides, nearest_lists
 from geossf.simulation.long_series import CELLS_AT_ONCE, SPARE_MAPS, LongSeries
 from geossf.simulation.scenario import Scenario, regridded
 from geossf.simulation.sources import CovariateSource
@@ -208,15 +207,8 @@ class PackedLandscape:
             low, high = np.nanmin(corners, axis=0), np.nanmax(corners, axis=0)
             width = 1.25 * max(float(np.max(high - low)), 1.0)
             west, south = ((low + high - width) / 2).tolist()
-            firsts, listed = nearest_lists(edges, west, south, width)
-            across = round(np.sqrt(len(firsts) - 1))
-            frame = west, south, width / across, across
-            inside = np.zeros(across**2)
-            if (layer.features.dimensions == 2).any():
-                trees = layer.features.tree(crs), layer.features.polygon_tree
-                inside = insides(*trees, west, south, width, across)
-            cells = np.column_stack([firsts, np.append(inside, 0)])
-            self._nearest[id(layer)] = self._add_numbers([cells, listed, listed[[0, 0]]]), frame
+            frame, numbers = layer.features.nearest_lists(crs, west, south, width)
+            self._nearest[id(layer)] = self._add_numbers([numbers]), frame
         record["first"], record["frame"][:4] = self._nearest[id(layer)]
 
     def _window(self, grid: Grid) -> Window:

@@ -20,6 +20,7 @@ from geossf.landscape.raster.bands import existing, stated_crs
 from geossf.landscape.recipes import Recipe, recipe_of
 from geossf.landscape.reprojection import full_turn, metres_per_unit, reproject
 from geossf.numerics import edges as kernels
+from geossf.numerics import nearest
 from geossf.numerics.boxes import build_tree
 from geossf.numerics.compiled import Floats, Ints
 
@@ -47,6 +48,7 @@ class Features:
         self.source, self.layer, self.where = source, layer, where
         self.stated_crs = crs
         self._trees: dict[str, tuple[Floats, Floats]] = {}
+        self._lists: dict[tuple, tuple[tuple[float, ...], Floats]] = {}
 
     def recipe(self, kind: str, options: Recipe) -> Recipe | None:
         chosen = {"layer": self.layer, "where": self.where, "crs": self.stated_crs}
@@ -147,6 +149,13 @@ class Features:
             extra = np.minimum(ends[:, 0], ends[:, 2]), np.zeros(len(ends))
             self._trees[crs.srs] = build_tree(np.column_stack([ends, *extra]))
         return self._trees[crs.srs]
+
+    def nearest_lists(self, crs: CRS, *square: float) -> tuple[tuple[float, ...], Floats]:
+        """Those of `numerics.nearest` for a square's west, south and width. The last are kept."""
+        if (key := (crs.srs, square)) not in self._lists:
+            outlines = self.polygon_tree if (self.dimensions == 2).any() else None
+            self._lists = {key: nearest.packed_lists(self.tree(crs), outlines, *square)}
+        return self._lists[key]
 
     @cached_property
     def polygon_tree(self) -> tuple[Floats, Floats]:
