@@ -49,7 +49,7 @@ def accumulate(
                     _add_products(X, row, size, expected, shift, 1.0, information[part])
                 else:
                     _add_sparse_products(X, row, size, expected, shift, information[part])
-            _add_products(means, 0, high - low, used, low, -1.0, information[part])
+            _add_products(means, np.int64(0), high - low, used, low, -1.0, information[part])
             for term in range(len(X)):
                 for s in range(high - low):
                     score[part, term] -= used[low + s] * means[term, s]

@@ -33,7 +33,8 @@ def accumulate_skew(
             expect(X, weight, offsets, used, low, high, beta[part], expected, means)
             start, size = uint64(offsets[low]), uint64(offsets[high] - offsets[low])
             squares = np.zeros(size)
-            for direction in directions[part]:
+            for k in range(directions.shape[1]):
+                direction = directions[part, k]
                 project(X, start, size, direction, projected)
                 for s in range(low, high):
                     mean = 0.0

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint64
 
-from geossf.numerics.compiled import Floats, Ints, compiled, inlined
+from geossf.numerics.compiled import Floats, Ints, compiled, inlined, pasted
 from geossf.numerics.covariates import LandscapeArrays, Lookup, Scratch, extract
 from geossf.numerics.elementary import exp, log, sincos
 from geossf.numerics.terms import run
@@ -126,7 +126,7 @@ def _propose(
         ends[1, i] = y + c[_LENGTH, i] * ends[1, i]
 
 
-@compiled
+@pasted
 def _weigh(
     terms: CompiledTerms, b: Floats, r: Floats, size: int, columns: Floats, c: Floats
 ) -> None:
@@ -145,7 +145,7 @@ def _weigh(
             c[_WEIGHT, i] = c[_WEIGHT, i] if columns[k, i] == 0 else np.nan
 
 
-@compiled
+@pasted
 def _improper(terms: CompiledTerms, b: Floats, r: Floats, columns: Floats, c: Floats) -> bool:
     """Whether the density of log length fails to fall at either end, in the present habitat."""
     size = terms.probes.shape[1]
@@ -159,7 +159,7 @@ def _improper(terms: CompiledTerms, b: Floats, r: Floats, columns: Floats, c: Fl
     return rising
 
 
-@compiled
+@pasted
 def _switch(
     terms: CompiledTerms, logits: Floats, r: Floats, columns: Floats, odds: Floats, u: float
 ) -> int:

@@ -20,6 +20,7 @@ from geossf.numerics import centring
 from geossf.numerics.compiled import Bools, Floats, Ints
 
 MOST_CLASSES = 500
+_MANY_ROWS = 10_000_000
 _WIDEST_OFFSET = 80  # past which its exponential overflows in single precision
 PLACES = ("sl_", "x_")  # columns whose sums tell one set of rows from another
 
@@ -105,8 +106,11 @@ class Shard:
 
     @cached_property
     def weight(self) -> Any:
-        """Each row's weight as something available; merely true or false, where that says all."""
-        if "weight_" not in self.choices.rows:
+        """Each row's weight as something available.
+
+        True or false saves memory, but only many rows are worth compiling the loops again for.
+        """
+        if "weight_" not in self.choices.rows and self.choices.size > _MANY_ROWS:
             return self.keep
         return np.multiply(self.choices.weight, self.keep, dtype=np.float32)
 
