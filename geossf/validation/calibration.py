@@ -97,7 +97,9 @@ def calibration(
     hold_out = HoldOut.of(fit, by, folds)
     data, X = hold_out.problem.data.whole, hold_out.problem.matrices.whole.X
     found = covariates_of(fit, data, covariates, landscape)
-    own = coefficients_by_animal(data.choices.animals, hold_out.problem.animals, fit.estimates)
+    own = coefficients_by_animal(
+        data.choices.animals, hold_out.problem.animals, fit.design, fit.estimates
+    )
     fitted = expected_uses(linear(own, X, data.choices), data.choices, data.keep)
     cut = {name: binned(variable, data, fitted) for name, variable in found.items()}
     firsts = np.cumsum([0, *(len(each.bins) + 1 for each in cut.values())])

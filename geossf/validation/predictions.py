@@ -133,7 +133,9 @@ class HoldOut:
         penalties = {smooth.name: smooth.penalty for smooth in self.fit.design.smooths}
         trained = replace(trained, design=trained.design.with_penalties(penalties))
         design, estimates = self.fit.estimator.estimate(trained, "model")
-        coefficients = coefficients_by_animal(data.choices.animals, trained.animals, estimates)
+        coefficients = coefficients_by_animal(
+            data.choices.animals, trained.animals, design, estimates
+        )
         if not np.isfinite(coefficients[self.problem.index]).all():
             raise FitError("The other animals are too few to estimate every term.")
         model = design, trained.random, coefficients
@@ -248,13 +250,15 @@ def expected_uses(eta: Floats, choices: Choices, keep: Bools | bool = True) -> F
     return shares * choices.per_row(count(choices.case & keep, choices.offsets))
 
 
-def coefficients_by_animal(animals: list[str], seen: list[str], estimates: Estimates) -> Floats:
+def coefficients_by_animal(
+    animals: list[str], seen: list[str], design: Design, estimates: Estimates
+) -> Floats:
     """Each animal's own coefficients if training gave it a full set, or else the population's.
 
     With behavioural states, they are those of the tentative kernel.
     """
     if isinstance(estimates, StateEstimates):
-        return np.tile(estimates.tentative, (len(animals), 1))
+        return np.tile(estimates.tentative(design), (len(animals), 1))
     pairs = zip(seen, estimates.by_animal, strict=True)
     own = {name: row for name, row in pairs if np.isfinite(row).all()}
     return np.array([own.get(name, estimates.params) for name in animals])

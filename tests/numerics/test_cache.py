@@ -37,6 +37,7 @@ def test_a_loop_follows_a_change_in_what_it_calls_and_in_nothing_else(tmp_path):
     copy = tmp_path / "geossf" / "numerics"
     copy.mkdir(parents=True)
     (copy.parent / "__init__.py").touch()
+    shutil.copytree(NUMERICS.parent / "core", copy.parent / "core")
     for name in ("cache.py", "compiled.py"):
         shutil.copy(NUMERICS / name, copy)
     (copy / "outer.py").write_text(OUTER)

@@ -143,6 +143,11 @@ class Design:
         changing, own = (self.split(tree)[0] for tree in self.trees), {*MOVEMENT, HOME}
         return np.array([{*names_in(*factors)} <= own for factors in changing], bool)
 
+    @property
+    def home_columns(self) -> Bools:
+        """Those of `home_` alone. The size of its range is as much an animal's own as its steps."""
+        return np.array([names_in(c.tree) == [HOME] and not c.smooth for c in self.columns], bool)
+
     def split(self, tree: Tree) -> tuple[tuple[Tree, ...], list[Tree]]:
         """A column's factors that can change within an animal, and those that cannot."""
         changing, personal = list[Tree](), list[Tree]()

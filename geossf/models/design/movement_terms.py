@@ -8,7 +8,6 @@ import numpy as np
 from geossf.availability.choices import Choices
 from geossf.availability.controls import FEWEST_STEPS, STEPS_FOR_OWN_KERNEL
 from geossf.availability.distributions import Distribution
-from geossf.availability.homes import HOME
 from geossf.core.errors import listing
 from geossf.models.design.coding import Coder
 from geossf.models.design.data import ModelData
@@ -57,9 +56,7 @@ def share_movement(design: Design, families: Families, varying: Bools, data: Mod
     block = np.unique(np.where(pooled, -1, np.arange(len(steps))), return_inverse=True)[1]
     free = np.bincount(block, steps) >= FEWEST_STEPS
 
-    # The size of its range is as much an animal's own as the length of its steps.
-    homing = [names_in(each.tree) == [HOME] and not each.smooth for each in design.columns]
-    own = np.array(homing, bool) & ~varying
+    own = design.home_columns & ~varying
     offset = np.zeros((len(steps), len(own)))
     contrasts: list[KernelContrast] = []
     for family in families:

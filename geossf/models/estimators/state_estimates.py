@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from geossf.models.design.design import Design
 from geossf.models.estimators.estimates import Estimates
 from geossf.models.solvers.markov.chain import Decoded, Layout, Parameters
 from geossf.numerics.compiled import Floats
@@ -25,7 +26,8 @@ class StateEstimates(Estimates):
     """The inherited arrays hold all parameters, in the order of `Layout`.
 
     In `params`, a state's movement coefficients are its kernel's natural parameters. `by_animal`
-    has them less those of the tentative kernel, as with one state, and is never NaN.
+    has them less those of the tentative kernel, as with one state, and is never NaN. Its rows
+    differ only in `home_`.
     """
 
     transitions: str
@@ -41,10 +43,9 @@ class StateEstimates(Estimates):
     def states(self) -> int:
         return self.fitted.states
 
-    @property
-    def tentative(self) -> Floats:
+    def tentative(self, design: Design) -> Floats:
         """The coefficients that amount to the tentative kernel, with no selection."""
-        return self.fitted.beta[0] - self.by_animal[0, self.index.beta[0]]
+        return (self.fitted.beta[0] - self.by_animal[0, self.index.beta[0]]) * ~design.home_columns
 
     @property
     def index(self) -> Parameters:

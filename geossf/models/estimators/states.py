@@ -16,6 +16,7 @@ from geossf.models.estimators import state_checks, state_errors
 from geossf.models.estimators.estimates import Estimator
 from geossf.models.estimators.pooled import collinear_error
 from geossf.models.estimators.state_estimates import Budget, StateEstimates
+from geossf.models.estimators.state_homes import own_attraction
 from geossf.models.estimators.uncertainty import note_unsupported
 from geossf.models.formula.expressions import names_in
 from geossf.models.solvers.likelihood import Likelihood
@@ -58,13 +59,14 @@ class States(Estimator):
         # Simulation and held-out checks need a value, and within a cell no selection is the best.
         moving = [bool({*names_in(tree)} & {*MOVEMENT}) for tree in design.trees]
         theta[layout.index.beta[within_cell & ~np.array(moving)]] = 0
-        adjustments = theta.copy()
-        adjustments[layout.index.beta] -= tentative_beta(problem)
+        adjustments = np.tile(theta, (len(problem.animals), 1))
+        own = own_attraction(problem, theta[layout.index.beta], moves.probability)
+        adjustments[:, layout.index.beta] += (own - tentative_beta(problem))[:, None]
         estimates = StateEstimates(
             route=self.route,
             params=np.where(blank, np.nan, theta),
             own=np.zeros(len(theta), bool),
-            by_animal=np.tile(adjustments, (len(problem.animals), 1)),
+            by_animal=adjustments,
             by_animal_covariance=np.empty(0),
             loglik=float(best.loglik - _tentative_loglik(problem, chains)),
             parameters=int(best.free.sum()),
@@ -75,9 +77,9 @@ class States(Estimator):
             decoded=moves,
             **state_errors.reported(problem, chains, best, cov, model, rescale, blank),
         )
-        for state, own in enumerate(layout.index.beta, 1):
+        for state, columns in enumerate(layout.index.beta, 1):
             names = [f"{name} in state {state}" for name in design.names]
-            variances = np.where(blank, 0, np.diag(estimates.covariance))[own]
+            variances = np.where(blank, 0, np.diag(estimates.covariance))[columns]
             note_unsupported(np.diag(variances), names, estimates.cov, problem.data)
         problem.data.dropped.restore(ZERO_LENGTH, estimates.budget.zeros)
         return design, estimates
