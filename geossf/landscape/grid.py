@@ -76,6 +76,11 @@ class Grid:
         unit = {"metre": " m", "degree": "°"}.get(unit, f" {unit}")
         return f"{self.width:,} x {self.height:,} cells of {size}{unit}, {crs_name(self.crs)}"
 
+    def centres(self, time: np.ndarray) -> Points:
+        """Those of all cells, row by row, at one time."""
+        rows, columns = np.indices((self.height, self.width)).reshape(2, -1) + 0.5
+        return Points(*self.coordinates(columns, rows), self.crs, np.broadcast_to(time, len(rows)))
+
     def locate(self, points: Points) -> Floats:
         """The columns and the rows of points, in fractions of a cell. NaN off the grid."""
 

@@ -93,6 +93,15 @@ def replaced(layers: Mapping[str, Layer], changes: Mapping[str, Any]) -> dict[st
     return out
 
 
+def changed_layers(old: Mapping[str, Layer], new: Mapping[str, Layer]) -> list[str]:
+    """The names that both have, and that stand for other data or options."""
+
+    def same(one: Layer, other: Layer) -> bool:
+        return one is other or bool(one.recipe() and one.recipe() == other.recipe())
+
+    return [name for name in old if name in new and not same(old[name], new[name])]
+
+
 def _is_derived(layer: Layer) -> bool:
     return isinstance(layer, Focal | Terrain)
 

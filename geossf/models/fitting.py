@@ -26,6 +26,7 @@ from geossf.models.formula.terms import Formula
 from geossf.models.results.extrapolation import knowing_humps
 from geossf.models.results.fit import Fit
 from geossf.models.results.model import source_of
+from geossf.models.results.prediction import repelled
 from geossf.models.results.study import Inputs, Study
 from geossf.models.solvers.ladder import ScaleProfile
 
@@ -63,7 +64,7 @@ def fit_choices(
     design, estimates = estimate(problem, cov)
     if formula.states == 1 and (rests := rests_note(choices)):
         problem.data.notes.append(rests)
-    return Fit(
+    fit = Fit(
         kind=kind,
         formula=formula.text,
         design=knowing_humps(design, estimates),
@@ -86,6 +87,9 @@ def fit_choices(
             learned=problem.learned,
         ),
     )
+    if no_home := repelled(fit):
+        problem.data.note(no_home)
+    return fit
 
 
 def _at_best_scales(

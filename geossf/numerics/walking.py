@@ -186,9 +186,10 @@ def advance(
     arrays: LandscapeArrays,
     walkers: Walkers,
     done: int,
-    every: float,
+    times: Floats,
     slices: Floats,
     effort: int,
+    hopeless: float,
     scratch: Scratch,
     ask: Callable[[int, int, float], None],
     out: Floats,
@@ -196,13 +197,17 @@ def advance(
 ) -> None:
     """Fill `out[track, step]` with x, y, heading, length, turn and behaviour, after `done` steps.
 
+    `times[track, step]` is what the clock reads as a step starts, in seconds since 1970.
+
     `report[track]` gets an `Outcome`, the steps taken, the sum of the errors that were measured,
-    their number, and the number of candidates. All stops at the first track that fails.
+    their number, and the number of candidates. All stops at the first track that fails, or once
+    the sum of the errors is `hopeless`.
     """
     r, ends, covariates = scratch.registers, scratch.ends, arrays.covariates
     c, columns = np.empty((6, BATCH)), np.empty((terms.outputs, BATCH))
     least, margin = BATCH * effort, np.log(MARGIN * np.sqrt(effort))
     zero, one, batch, at_start = np.int64(0), np.int64(1), np.int64(BATCH), arrays.at_start
+    errors = 0.0
     for track in range(first, last):
         x, y, heading = walkers.state[track, 0], walkers.state[track, 1], walkers.state[track, 2]
         behaviour = walkers.behaviour[track]
@@ -211,7 +216,7 @@ def advance(
                 r[k, i] = walkers.inputs[track, k]
         for step in range(out.shape[1]):
             key = _hash(walkers.keys[track], done + step)
-            seconds, dates = walkers.state[track, 3] + step * every, slices[track, step]
+            seconds, dates = times[track, step], slices[track, step]
             ends[0, 0] = ends[0, 1] = ends[0, BATCH] = x
             ends[1, 0] = ends[1, 1] = ends[1, BATCH] = y
             extract(arrays, zero, len(covariates), one, seconds, dates, scratch, ask)
@@ -254,6 +259,9 @@ def advance(
                         continue
                     report[track, 2] += error / least
                     report[track, 3] += 1
+                    errors += error / least
+                    if errors > hopeless:
+                        return
                     break
                 for i in range(BATCH):
                     clock += c[_ARRIVAL, i]

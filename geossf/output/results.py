@@ -40,12 +40,12 @@ class Simulated:
         lines = lines.set_geometry(shapely.linestrings(xy, indices=track), crs=self.fixes.crs)
         layers = {"simulated_fixes": self.fixes, "simulated_tracks": lines}
         write_layers(layers, draft / "simulation.gpkg")
-        for name, check in self.checks.items():
-            write_csv(check.table(), draft / f"{name}.csv")
         if self.use is not None:
+            write_csv(self.use.table(), draft / "space_use.csv")
             write_map(self.use.use, draft / "utilization.tif")
             write_map(self.use.corridors, draft / "corridor.tif")
         if self.change is not None:
+            write_csv(self.change.table().assign(errors=self.change.errors), draft / "change.csv")
             write_map(self.change.use, draft / "change.tif")
 
 

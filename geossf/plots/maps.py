@@ -13,10 +13,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from pyproj import CRS, Geod, Transformer
 
-from geossf.plots.style import heading, literal
+from geossf.plots.style import ALARM, heading, literal
 
 MOST_PIXELS = 2_000  # along a side; no screen or page shows more
-_OUTLINES = ("#1a1a1a", "#2166ac", "#c51b7d", "#6a3d9a", "#e08214")
+_OUTLINES = ("#1a1a1a", "#c51b7d", "#6a3d9a", "#e08214", "#2166ac")
+_MARKED = {"new": "solid", "removed": "dotted", "excluded": "dashed", "domain": "dashdot"}
 
 
 class Backdrop(NamedTuple):
@@ -27,11 +28,17 @@ class Backdrop(NamedTuple):
     title: str = ""
     footnote: str = ""
     coordinates: bool = True
+    marked: Mapping[tuple[str, str], Any] = {}
+    """Shapes to draw boldly, by what they are (new, removed, excluded or domain) and by layer."""
 
     def anonymous(self) -> "Backdrop":
         """Without coordinates, and without points, which may be dens or nests."""
-        shapes = {k: v for k, v in self.features.items() if shapely.get_dimensions(v.array).min()}
-        return self._replace(features=shapes, coordinates=False)
+        features, marked = _without_points(self.features), _without_points(self.marked)
+        return self._replace(features=features, marked=marked, coordinates=False)
+
+
+def _without_points(layers: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {k: v for k, v in layers.items() if shapely.get_dimensions(v.array).min()}
 
 
 def draw_map(
@@ -103,34 +110,34 @@ def frame_map(axes: Any, crs: CRS, title: str | None = None, coordinates: bool =
         heading(axes, title, widest=tallest * sides[0] / sides[1] + 1)
 
 
-def draw_features(axes: Any, layers: Mapping[str, Any]) -> None:
-    """Draw GeoSeries, which are in the map's CRS, as points, lines and outlines."""
+def draw_features(axes: Any, backdrop: Backdrop) -> None:
+    """Draw a backdrop's shapes as points, lines and outlines."""
+    for k, (name, features) in enumerate(backdrop.features.items()):
+        _draw_shapes(axes, features, name, _OUTLINES[k % len(_OUTLINES)])
+    for (what, name), features in backdrop.marked.items():
+        colour = ALARM if name else "0.3"
+        _draw_shapes(axes, features, f"{what} {name}", colour, _MARKED[what])
+
+
+def _draw_shapes(axes: Any, features: Any, name: str, colour: str, bold: Any = None) -> None:
+    """`bold` is the style of line for shapes that are to stand out."""
     (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
-    for k, (name, features) in enumerate(layers.items()):
-        shapes = shapely.get_parts(np.asarray(features.array))
-        shapes = np.where(shapely.get_dimensions(shapes) == 2, shapely.boundary(shapes), shapes)
-        shapes = shapely.get_parts(shapely.clip_by_rect(shapes, west, south, east, north))
-        style: dict[str, Any] = {
-            "color": _OUTLINES[k % len(_OUTLINES)],
-            "label": literal(name, 20, 1),
-        }
-        lines = shapes[shapely.get_dimensions(shapes) == 1]
-        if len(lines):
-            xy, owner = shapely.get_coordinates(lines, return_index=True)
-            paths = np.split(xy, np.flatnonzero(np.diff(owner)) + 1)
-            width = 0.9 if len(paths) < 200 else 0.35
-            axes.add_collection(LineCollection(paths, linewidth=width, **style), autolim=False)
-        elif len(shapes):
-            x, y = shapely.get_coordinates(shapes).T
-            axes.plot(
-                x,
-                y,
-                "^",
-                markersize=3 if len(x) < 200 else 1.2,
-                scalex=False,
-                scaley=False,
-                **style,
-            )
+    shapes = shapely.get_parts(np.asarray(features.array))
+    shapes = np.where(shapely.get_dimensions(shapes) == 2, shapely.boundary(shapes), shapes)
+    shapes = shapely.get_parts(shapely.clip_by_rect(shapes, west, south, east, north))
+    style: dict[str, Any] = {"color": colour, "label": literal(name, 20, 1)}
+    lines = shapes[shapely.get_dimensions(shapes) == 1]
+    if len(lines):
+        xy, owner = shapely.get_coordinates(lines, return_index=True)
+        paths = np.split(xy, np.flatnonzero(np.diff(owner)) + 1)
+        width = (0.9 if len(paths) < 200 else 0.35) * (1.8 if bold else 1)
+        style |= {"linewidth": width, "linestyle": bold or "solid"}
+        axes.add_collection(LineCollection(paths, **style), autolim=False)
+    elif len(shapes):
+        x, y = shapely.get_coordinates(shapes).T
+        style["markersize"] = (4 if len(x) < 200 else 1.6) * (1.8 if bold else 1)
+        style |= {"marker": "X" if bold == "dotted" else "^", "markeredgewidth": 0}
+        axes.plot(x, y, linestyle="", scalex=False, scaley=False, **style)
 
 
 class _Kilometres(MaxNLocator):

@@ -31,7 +31,7 @@ def selection(
     ).colorbar
     bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
     bar.minorticks_off()
-    draw_features(axes, backdrop.features)
+    draw_features(axes, backdrop)
     if fixes is not None:
         size = np.clip(150 / np.sqrt(len(fixes)), 0.7, 3)  # or thousands would hide the map
         dots = {

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import CenteredNorm, PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from geossf.plots.maps import Backdrop, draw_features, draw_map
 from geossf.plots.style import (
@@ -20,8 +23,10 @@ from geossf.plots.style import (
     panels,
 )
 
+_DART = Path([(1, 0), (-0.8, 0.7), (-0.35, 0), (-0.8, -0.7), (1, 0)], closed=True)
 
-def kernel(parts: Any) -> Figure:
+
+def kernel(parts: Any, backdrop: Backdrop) -> Figure:
     """The maps `movement`, `selection` and `step`, over where nearly all steps end."""
     parts = parts.isel(_holding(parts["step"] + parts["movement"], 0.995))
     titles = {"movement": "Movement", "selection": "Selection", "step": "Next step"}
@@ -31,9 +36,12 @@ def kernel(parts: Any) -> Figure:
             _shares(each, parts[name] / parts[name].max(), title, "relative to the best cell", 1)
         else:
             _shares(each, 100 * parts[name], title, "% of steps")
-    for each in axes[1:]:
-        each.set(ylabel="", yticklabels=[])
-    return figure
+    for each in axes if "start" in parts.attrs else ():
+        # An arrowhead along the heading, or a dot if there is none.
+        dart = MarkerStyle(_DART, transform=Affine2D().rotate(np.nan_to_num(parts.heading)))
+        marker = {"marker": dart, "ms": 12} if np.isfinite(parts.heading) else {"marker": "o"}
+        each.plot(*parts.start, color=ALARM, mec="white", ls="", label="start", zorder=3, **marker)
+    return _finished(figure, backdrop)
 
 
 def use(shares: Any, corridors: Any, isopleths: Any, title: str, backdrop: Backdrop) -> Figure:
@@ -48,10 +56,10 @@ def use(shares: Any, corridors: Any, isopleths: Any, title: str, backdrop: Backd
         coordinates=backdrop.coordinates,
     )
     limits = {"xlim": left.get_xlim(), "ylim": left.get_ylim()}
-    for row, colour in zip(isopleths.itertuples(), (ALARM, "0.25"), strict=True):
+    for row, colour in zip(isopleths.itertuples(), ("#7f2704", "#fd8d3c"), strict=True):
         rings = getattr(row.geometry.boundary, "geoms", [row.geometry.boundary])
         xy = np.vstack([[*ring.coords, (np.nan, np.nan)] for ring in rings])
-        left.plot(*xy.T, color=colour, linewidth=0.5, label=f"{row.level:.0%}")
+        left.plot(*xy.T, color=colour, linewidth=0.8, label=f"{row.level:.0%} of use")
     left.set(**limits)
     _shares(
         right,
@@ -79,8 +87,10 @@ def change(difference: Any, se: Any, backdrop: Backdrop) -> Figure:
 
 def _finished(figure: Figure, backdrop: Backdrop) -> Figure:
     for axes in figure.axes:
-        draw_features(axes, backdrop.features)
-    figure.axes[1].set_ylabel("")
+        draw_features(axes, backdrop)
+    for axes in figure.axes[1:]:
+        axes.set(ylabel="", yticklabels=[])
+    figure.get_layout_engine().set(w_pad=0.12)  # type: ignore[union-attr, call-arg]
     lines, names = figure.axes[0].get_legend_handles_labels()
     if lines:
         figure.set_figwidth(figure.get_figwidth() + 1.2)

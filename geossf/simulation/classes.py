@@ -8,7 +8,6 @@ from geossf.core.dropped import log
 from geossf.core.errors import InputError, listing
 from geossf.core.names import decode
 from geossf.landscape.layer import Layer
-from geossf.landscape.places import Points
 from geossf.models.formula.expressions import class_label
 from geossf.numerics.compiled import Floats
 from geossf.simulation.packing import as_times
@@ -65,8 +64,6 @@ def _present(scenario: Scenario, layer: Layer, start: Floats) -> set[str]:
         return {*layer.categories}
     around = np.append(start[:2] - _OPEN_REACH, start[:2] + _OPEN_REACH)
     grid = scenario.grid(scenario.bounds if scenario.extent else around, _MOST_CELLS)
-    rows, columns = np.indices((grid.height, grid.width)).reshape(2, -1) + 0.5
-    times = np.broadcast_to(as_times(start[3]), len(rows))
-    codes = np.unique(layer.at(Points(*grid.coordinates(columns, rows), grid.crs, times)))
+    codes = np.unique(layer.at(grid.centres(as_times(start[3]))))
     codes = codes[~np.isnan(codes)]
     return {layer.categories[int(k)] if layer.categories else class_label(k) for k in codes}

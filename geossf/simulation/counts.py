@@ -42,11 +42,16 @@ class Counts:
         self.ends, self.crossed = np.zeros(shape, np.uint32)
         self.moments: dict[str, Floats] = {}
         """By measure: the count, sum and sum of squares, for each half of each track."""
+        self.sample: list[Floats] = []
+        """Of the fixes, as `cautions` takes them."""
         self._origins: dict[str, float] = {}
 
     def add(self, stretch: Floats, measures: dict[str, Floats], half: int) -> None:
         counted = (stretch[:, 1:, 4] == self.state) | (self.state is None)
-        tally(self.grid.frame, stretch, counted, self.group, self.ends, self.crossed)
+        # A scenario's raster may reach a little past the map, which is on the model's own cells.
+        low, high = np.reshape(self.grid.bounds, (2, 2))
+        paths = stretch[:, :, :2].clip(low + 1e-6, high - 1e-6)
+        tally(self.grid.frame, paths, counted, self.group, self.ends, self.crossed)
         for name, values in measures.items():
             values = values.reshape(len(stretch), -1)
             # Sums of squares about zero would lose a small range far from it to rounding.

@@ -13,6 +13,7 @@ from geossf.models.estimators.estimates import Estimates
 from geossf.models.estimators.state_estimates import StateEstimates
 from geossf.models.results.fit import Fit
 from geossf.numerics.compiled import Bools, Floats, Ints
+from geossf.simulation.counts import GROUPS
 from geossf.simulation.proposals import improper, is_proper, movement_habitats
 from geossf.simulation.scenario import Scenario
 
@@ -34,6 +35,24 @@ class Individuals(NamedTuple):
         return Individuals(*(each[rows] for each in self))
 
 
+class _ByGroup:
+    """Random numbers that all tracks of a group share, and that are the same in every run.
+
+    Two runs then differ by their scenarios alone. Each group has its own slice of the distribution,
+    so that a few of them span it evenly.
+    """
+
+    def __init__(self, group: Ints, attempt: int) -> None:
+        self._group, self._rng = group, np.random.default_rng(attempt)
+
+    def random(self, size: tuple[int, int]) -> Floats:
+        slices = np.tile((np.arange(GROUPS) + 0.5) / GROUPS, (size[1], 1))
+        return self._rng.permuted(slices, axis=1).T[self._group]
+
+    def normal(self, size: tuple[int, int]) -> Floats:
+        return special.ndtri(self.random(size))
+
+
 def is_new(model: Fit, animal: Any) -> bool:
     return isinstance(animal, str) and animal == NEW and NEW not in model.study.animals
 
@@ -49,10 +68,23 @@ def animal_indices(model: Fit, animal: Any) -> Ints:
 
 
 def draw_individuals(
-    scenario: Scenario, animal: Ints, rng: Any = None, *, new: bool = False, uncertain: bool = False
+    scenario: Scenario,
+    animal: Ints,
+    rng: Any = None,
+    *,
+    new: bool = False,
+    uncertain: bool = False,
+    group: Ints | None = None,
 ) -> Individuals:
-    """These fitted animals, or new ones that move like them. `uncertain` adds estimation error."""
+    """These fitted animals, or new ones that move like them.
+
+    `uncertain` adds an error of estimation: each track's own, or else that of its `group`.
+    """
     model = scenario.model
+
+    def errors(rows: Ints, attempt: int) -> Any:
+        return rng if group is None else _ByGroup(group[rows], attempt)
+
     names, estimates = list(model.kernels), model.estimates
     if new and estimates.variation is None:
         raise InputError(
@@ -63,7 +95,7 @@ def draw_individuals(
         [[k.natural()[t] for t in scenario.kernel_terms] for k in model.kernels.values()]
     )
     if isinstance(estimates, StateEstimates):
-        return _in_states(scenario, estimates, animal, natural[0], rng if uncertain else None)
+        return _in_states(scenario, estimates, animal, natural[0], errors if uncertain else None)
     redrawn = ~model.design.kernel_columns & new
     means = np.hstack([np.where(redrawn, estimates.params, estimates.by_animal), natural])
     coefficients, again = means[animal], 0
@@ -82,10 +114,12 @@ def draw_individuals(
             for c in movement_habitats(scenario, k)
             if len(rows) and is_proper(scenario, c, means[k])
         ]
-        for _ in range(_MOST_DRAWS):
+        for attempt in range(_MOST_DRAWS):
             if not len(rows):
                 break
-            drawn = _deviations(model, k, redrawn, uncertain, len(rows), rng)
+            drawn = _differences(estimates, redrawn, len(rows), rng)
+            if uncertain:
+                drawn += _errors(model, k, redrawn, len(rows), errors(rows, attempt))
             coefficients[rows, : len(redrawn)] = means[k, : len(redrawn)] + drawn
             proper = [is_proper(scenario, habitat, coefficients[rows]) for habitat in habitats]
             rows = rows[~np.all(proper, axis=0)]
@@ -101,11 +135,11 @@ def draw_individuals(
 
 
 def _in_states(
-    scenario: Scenario, estimates: StateEstimates, animal: Ints, natural: Floats, rng: Any
+    scenario: Scenario, estimates: StateEstimates, animal: Ints, natural: Floats, errors: Any
 ) -> Individuals:
-    """Animals that switch between states. With `rng`, each has estimation error of its own."""
+    """Animals that switch between states. `errors`, if any, is as in `draw_individuals`."""
     index, tracks = estimates.index, len(animal)
-    theta = np.tile(np.append(estimates.by_animal[0], 0), (tracks, 1))
+    theta = np.pad(estimates.by_animal[animal], ((0, 0), (0, 1)))
     natural = np.tile(natural, (tracks, estimates.states, 1))
 
     def coefficients() -> Floats:
@@ -114,40 +148,43 @@ def _in_states(
     def are_proper() -> Bools:
         return is_proper(scenario, scenario.fixed(animal[0]), coefficients())
 
-    for state in np.flatnonzero(~are_proper()[0]):
+    for state in np.flatnonzero(~are_proper().all(axis=0)):
         raise improper(f"state {state + 1}")
     known = np.flatnonzero(np.isfinite(estimates.params))
-    rows = np.arange(tracks if rng else 0)
-    for _ in range(_MOST_DRAWS):
+    rows = np.arange(tracks if errors else 0)
+    for attempt in range(_MOST_DRAWS):
         if not len(rows):
             still = expit(theta[:, index.still]).sum(axis=2)
             return Individuals(animal, coefficients(), theta[:, index.logits[:-1]], still)
-        error = _estimation_error(estimates, known, len(rows), rng)
-        theta[np.ix_(rows, known)] = estimates.by_animal[0, known] + error
+        error = _estimation_error(estimates, known, len(rows), errors(rows, attempt))
+        theta[np.ix_(rows, known)] = estimates.by_animal[np.ix_(animal[rows], known)] + error
         rows = np.flatnonzero(~are_proper().all(axis=1))
     raise improper("a state", " in nearly every draw of its coefficients")
 
 
-def _deviations(
-    model: Fit, animal: int, redrawn: Bools, uncertain: bool, size: int, rng: Any
-) -> Floats:
-    estimates, out = model.estimates, np.zeros((size, len(redrawn)))
+def _differences(estimates: Estimates, redrawn: Bools, size: int, rng: Any) -> Floats:
+    """Of new animals from the population's mean."""
+    out = np.zeros((size, len(redrawn)))
     if estimates.variation is not None and redrawn.any():
         # A product with an animal's property has no variance of its own.
         between = np.nan_to_num(estimates.variation.covariance[np.ix_(redrawn, redrawn)])
         out[:, redrawn] = _normal(between, size, rng)
-    if uncertain:
-        # Movement coefficients are strongly correlated, which only the animal's own matrix shows.
-        own = estimates.by_animal_covariance[animal]
-        shared = redrawn if estimates.variation else ~model.design.kernel_columns
-        _require_errors(own[np.ix_(~shared, ~shared)])
-        error = _estimation_error(estimates, np.flatnonzero(shared), size, rng)
-        own = np.nan_to_num(own)
-        follows = own[np.ix_(~shared, shared)] @ _inverse(own[np.ix_(shared, shared)])
-        rest = own[np.ix_(~shared, ~shared)] - follows @ own[np.ix_(shared, ~shared)]
-        dof = estimates.kernel_dof(~shared * 1.0, animal)
-        out[:, shared] += error
-        out[:, ~shared] += error @ follows.T + _as_t(_normal(rest, size, rng), dof, rng)
+    return out
+
+
+def _errors(model: Fit, animal: int, redrawn: Bools, size: int, rng: Any) -> Floats:
+    """Of estimation, in all of an animal's coefficients."""
+    estimates, out = model.estimates, np.zeros((size, len(redrawn)))
+    # Movement coefficients are strongly correlated, which only the animal's own matrix shows.
+    own = estimates.by_animal_covariance[animal]
+    shared = redrawn if estimates.variation else ~model.design.kernel_columns
+    _require_errors(own[np.ix_(~shared, ~shared)])
+    out[:, shared] = error = _estimation_error(estimates, np.flatnonzero(shared), size, rng)
+    own = np.nan_to_num(own)
+    follows = own[np.ix_(~shared, shared)] @ _inverse(own[np.ix_(shared, shared)])
+    rest = own[np.ix_(~shared, ~shared)] - follows @ own[np.ix_(shared, ~shared)]
+    dof = estimates.kernel_dof(~shared * 1.0, animal)
+    out[:, ~shared] = error @ follows.T + _as_t(_normal(rest, size, rng), dof, rng)
     return out
 
 

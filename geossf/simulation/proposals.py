@@ -8,7 +8,7 @@ from geossf.availability.homes import HOME
 from geossf.core.errors import InputError
 from geossf.models.design.design import MOVEMENT
 from geossf.models.design.program import Variable, evaluate
-from geossf.models.formula.expressions import names_in
+from geossf.models.formula.expressions import Tree, factors_of, names_in
 from geossf.numerics.compiled import Bools, Floats
 from geossf.numerics.walking import BINS
 from geossf.simulation.scenario import Scenario, is_movement
@@ -47,7 +47,7 @@ def movement_columns(
     moving = [
         k
         for k, tree in enumerate(scenario.trees)
-        if is_movement(tree, scenario) or names_in(tree) == [HOME]
+        if is_movement(tree, scenario) or _is_homing(tree, scenario)
     ]
     steps = _steps(scenario, variables, lengths, turns)
     columns = np.zeros((len(scenario.trees), len(lengths)))
@@ -55,6 +55,12 @@ def movement_columns(
         [scenario.trees[k] for k in moving], {**variables, **steps}, len(lengths)
     )
     return columns
+
+
+def _is_homing(tree: Tree, scenario: Scenario) -> bool:
+    """Whether `home_` is all that a tree reads of where a step goes."""
+    covariates = scenario.model.design.covariates
+    return [n for n in names_in(tree) if n in MOVEMENT or covariates[n].varies] == [HOME]
 
 
 def is_proper(scenario: Scenario, variables: Mapping[str, Variable], b: Floats) -> Bools:
@@ -95,13 +101,17 @@ def proposal(scenario: Scenario, animal: int, b: Floats) -> Floats:
 
 
 def movement_habitats(scenario: Scenario, animal: int) -> Iterator[dict[str, Variable]]:
-    """Typical covariates, and then each one that changes movement at its extremes or classes."""
+    """Typical covariates, and then each one that changes movement, over its range or classes."""
     typical, covariates = scenario.fixed(animal), scenario.model.design.covariates
     yield typical
-    for name in names_in(*(tree for tree in scenario.trees if is_movement(tree, scenario))):
+    trees = [tree for tree in scenario.trees if is_movement(tree, scenario)]
+    curved = names_in(*(f for tree in trees for f in factors_of(tree) if f[0] != "var"))
+    for name in names_in(*trees):
         if name in scenario.sources and name not in MOVEMENT:
             seen = covariates[name]
-            for value in seen.levels or (seen.low, seen.high):
+            for value in seen.levels or np.linspace(
+                seen.low, seen.high, 25 if name in curved else 2
+            ):
                 yield typical | {name: seen.encode(name, value)}
 
 

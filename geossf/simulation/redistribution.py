@@ -15,6 +15,7 @@ from geossf.core.arguments import (
 from geossf.core.durations import SECOND
 from geossf.core.errors import InputError
 from geossf.landscape.grid import Grid
+from geossf.landscape.landscape import Landscape
 from geossf.landscape.places import Points
 from geossf.models.design.program import Variable, evaluate
 from geossf.models.formula.expressions import names_in
@@ -143,16 +144,18 @@ def redistribution_kernel(
     result = template.to_dataset(name="step").assign(
         {name: template.copy(data=each.reshape(template.shape)) for name, each in maps.items()}
     )
-    return result if parts else result["step"]
+    return result.assign_attrs(start=(x, y), heading=facing) if parts else result["step"]
 
 
-def plot_kernel(parts: "Dataset") -> "Figure":
+def plot_kernel(parts: "Dataset", landscape: LandscapeLike | None = None) -> "Figure":
     """The three maps of `redistribution_kernel(..., parts=True)`, side by side.
 
     Parameters
     ----------
     parts
         The Dataset of `movement`, `selection` and `step`.
+    landscape
+        Layers whose roads and other features are drawn too, such as the model's `landscape`.
 
     Returns
     -------
@@ -164,11 +167,14 @@ def plot_kernel(parts: "Dataset") -> "Figure":
     >>> model = gs.make_model({"forest": 1}, "sample_rasters", shape=2, scale=50)
     >>> figure = gs.plot_kernel(gs.redistribution_kernel(model, (499_400, 6_906_300), parts=True))
     """
+    from geossf.landscape.overview import features_of
     from geossf.plots import simulated
+    from geossf.plots.maps import Backdrop
 
     if not {"movement", "selection", "step"} <= {*getattr(parts, "data_vars", ())}:
         raise InputError("plot_kernel takes what redistribution_kernel(..., parts=True) gives.")
-    return simulated.kernel(parts)
+    layers = {} if landscape is None else Landscape(landscape)
+    return simulated.kernel(parts, Backdrop(features_of(layers, parts.rio.crs)))
 
 
 def _chances(

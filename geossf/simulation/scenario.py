@@ -1,30 +1,34 @@
 """A model on a landscape: the density of a step, and the places that can be entered."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 from affine import Affine
 from pyproj import CRS
 
 from geossf.availability.centres import HomeLike
-from geossf.availability.homes import HOME
+from geossf.availability.homes import ALWAYS, HOME, Homes
 from geossf.core.arguments import LandscapeLike, MaskLike, PolygonsLike
-from geossf.core.crs import as_crs, metric_crs
+from geossf.core.crs import as_crs, crs_name, metric_crs
 from geossf.core.durations import SECOND, microseconds, spelled
 from geossf.core.errors import InputError, listing
+from geossf.core.names import decode
 from geossf.landscape.grid import Grid
 from geossf.landscape.landscape import Landscape
+from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
 from geossf.landscape.reprojection import metres_per_unit
 from geossf.landscape.temporal.seasons import Temporal
-from geossf.landscape.vector.kinds import Distance, Polygons
+from geossf.landscape.vector.kinds import Distance, Polygons, Vector
 from geossf.models.design.design import MOVEMENT
 from geossf.models.design.limits import held_level
 from geossf.models.design.program import Variable, evaluate
-from geossf.models.formula.expressions import Tree, names_in
+from geossf.models.formula.expressions import Tree, class_label, names_in
 from geossf.models.formula.parser import parse
 from geossf.models.results.fit import Fit
 from geossf.models.results.movement import part_loadings
@@ -33,7 +37,7 @@ from geossf.numerics.compiled import Bools, Floats, Ints
 from geossf.simulation.repulsion import levelled, levelling_trees
 from geossf.simulation.sources import CovariateSource, defined, find_sources, next_start_guards
 
-_WIDEST = 3e6  # metres
+_WIDEST, _FARTHEST = 3e6, 2e5  # metres
 
 
 class Scenario:
@@ -62,7 +66,8 @@ class Scenario:
         self.given = without_features(design, self.land) | self.given
         self.kernel_terms = list(next(iter(model.kernels.values())).natural())
         self.trees = [*held_level(design.trees, design.extents), *map(parse, self.kernel_terms)]
-        self.trees += levelling_trees(design, self.trees)
+        from_track = bool(model.homes and model.homes.from_track)
+        self.trees += levelling_trees(design, self.trees, from_track)
         self.sources = find_sources(design, self.land, self.given)
         self.layers = {s.name: s.layer for s in self.sources.values() if s.layer is not None}
         ahead, guards = next_start_guards(design, self.sources)
@@ -84,12 +89,14 @@ class Scenario:
         needs_home = HOME in design.covariates and HOME not in self.given
         self.homes = None
         if needs_home or home is not None:
-            self.homes = homes_of(model, home, self.land, self.crs)
+            self.homes = _in_given_season(homes_of(model, home, self.land, self.crs), self.given)
         if not needs_home and home is not None:
             raise InputError("values= holds home_ fixed, so home= would do nothing.")
         self.bounds: Floats | None = None
         if domain is not None:
             self._confine(domain)
+        if self.homes is not None and home is not None:
+            self.require_near(self.homes.centres[["x", "y"]].to_numpy(float), "home")
 
     def _confine(self, area: Any) -> None:
         """Keep animals inside polygons."""
@@ -110,11 +117,17 @@ class Scenario:
         local = [_is_local(layer.grid) for layer in self.layers.values() if layer.grid]
         return self.grid(self.bounds) if self.bounds is not None or any(local) else None
 
-    def grid(self, bounds: Any, most_cells: float = np.inf, cell: float | None = None) -> Grid:
+    def grid(
+        self,
+        bounds: Any,
+        most_cells: float = np.inf,
+        cell: float | None = None,
+        layers: Mapping[str, Layer] | None = None,
+    ) -> Grid:
         """The layers' grid within bounds, in cells of a given size or as fine as is allowed."""
         from geossf.landscape.maps import common_grid  # brings in xarray
 
-        grid = common_grid(self.layers, bounds, self.crs)
+        grid = common_grid(layers or self.layers, bounds, self.crs)
         if cell is not None and not (isinstance(cell, int | float) and 0 < cell < np.inf):
             raise InputError(f"cell= is the side of a map's cells in metres; got {cell!r}.")
         times = np.array([cell, cell], float) / grid.cell_size
@@ -180,6 +193,32 @@ class Scenario:
         guards = [tree for tree in self.guards if {*names_in(tree)} <= variables.keys()]
         return np.all(evaluate(guards, variables, size) == 0, axis=0)
 
+    def edges(self) -> dict[tuple[str, str], Any]:
+        """The polygons of the domain and of what is excluded, as a `Backdrop` marks them."""
+        shapes: dict[tuple[str, str], list] = {}
+        for source in self.sources.values():
+            if isinstance(source.layer, Polygons) and (source.mask or source.name == "domain"):
+                own = source.layer.features.frame.geometry.to_crs(self.crs)
+                shapes.setdefault(("excluded" if source.mask else "domain", ""), []).append(own)
+        return {key: pd.concat(each) for key, each in shapes.items()}
+
+    def require_near(self, xy: Floats, what: str) -> None:
+        """Refuse places that are all as far from the landscape as a mistake of CRS puts them."""
+        gaps = []
+        if self.extent:
+            low, high = np.reshape(self.extent.bounds, (2, 2))
+            gaps.append(np.hypot(*(xy - xy.clip(low, high)).T).min())
+        for layer in self.layers.values() if not gaps else ():
+            if isinstance(layer, Vector) and not getattr(layer, "distant", False):
+                points = Points(xy[:, 0].copy(), xy[:, 1].copy(), self.crs)
+                gaps.append(Distance(layer.features).at(points).min())
+        if gaps and not min(gaps) < _FARTHEST:
+            raise InputError(
+                f"The {what} ({xy[0, 0]:.10g}, {xy[0, 1]:.10g}) is {min(gaps) / 1000:,.0f} km from "
+                f"the landscape. Give {what}= as (x, y) in {crs_name(self.crs)}, or as a "
+                "GeoDataFrame in any CRS."
+            )
+
     def habitable(self, points: Points) -> Bools:
         """Whether a step could end at each point, as far as the point alone decides that."""
         ends = [
@@ -198,6 +237,16 @@ class Scenario:
         name = f"{source.name} {len(self.sources)}"  # no covariate's name has a space
         self.sources[name] = source
         self.guards.append(guard(("var", name)))
+
+
+def _in_given_season(homes: Homes, given: Mapping[str, Variable]) -> Homes:
+    """The centres of one season all the year, if `values=` holds that season fixed."""
+    for name, (values, labels, _) in given.items():
+        if decode(name).layer in homes.seasons:
+            label = labels[int(values[0])] if labels else class_label(values[0])
+            centres = homes.centres[homes.centres["season"] == label].assign(**ALWAYS)
+            return replace(homes, centres=centres, seasons={})
+    return homes
 
 
 def regridded(grid: Grid, shape: Any, times: Any = 1, corner: Any = (0, 0)) -> Grid:

@@ -87,6 +87,8 @@ def make_starts(
     else:
         starts[:, :2] = random_starts(scenario, animal, starts[0, 3], rng)
     require_habitable(scenario, starts)
+    if start is not None:  # features have no edge to be beyond
+        scenario.require_near(starts[:, :2], "start")
     return starts
 
 

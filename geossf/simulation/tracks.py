@@ -22,6 +22,7 @@ from geossf.core.durations import Duration
 from geossf.core.errors import InputError
 from geossf.models.results.fit import Fit
 from geossf.numerics.compiled import Ints
+from geossf.simulation.cautions import SAMPLE, cautions, sample_of
 from geossf.simulation.classes import check_classes
 from geossf.simulation.individuals import Animals, animal_indices, draw_individuals, is_new
 from geossf.simulation.packing import as_times
@@ -140,8 +141,11 @@ def simulate(
     log.info("Steps took %.0f candidates each, for an error of %.1g.", walk.candidates, walk.error)
 
     track = np.repeat(np.arange(n_tracks), n_steps + 1)
+    seconds = starts[:, 3, None] + interval * np.arange(n_steps + 1)
+    for note in cautions(scenario, animals, sample_of(paths, seconds, SAMPLE)):
+        log.warning(note)
     names = pd.Index([f"sim{k:0{len(str(n_tracks))}}" for k in range(1, n_tracks + 1)])
-    times = as_times(starts[:, 3, None] + interval * np.arange(n_steps + 1)).ravel()
+    times = as_times(seconds).ravel()
     columns = {"id_": names.take(track), "t_": instants(times.view(np.int64))}
     columns["animal_"] = pd.Index(list(model.kernels)).take(animals[track])
     if scenario.states > 1:

@@ -12,7 +12,7 @@ import shapely
 
 from geossf.availability.domains.isopleths import cutoff, isopleth
 from geossf.core.arguments import share
-from geossf.core.blocks import Block, Printable, Table
+from geossf.core.blocks import Block, Notes, Printable, Table
 from geossf.core.crs import crs_of
 from geossf.core.errors import InputError, listing
 from geossf.core.text import number
@@ -47,17 +47,20 @@ class SpaceUse(Printable):
     sampler_error: float
     """The measured bound on the mean total variation between a drawn step and the model's."""
     scenario: Scenario
+    uncertain: bool = False
+    """Whether each group of tracks had its own errors in the coefficients."""
+    subject: str = ""
+    notes: Sequence[str] = ()
 
     def blocks(self) -> list[Block]:
         """What is printed, and shown in the report."""
-        title = f"Space use within {self.within}" if self.within else "Long-run space use"
-        title += self._in_state
+        title = self._title("space use")
         text = f"{title}, from {len(self.counts.group):,} tracks of {self.n_steps:,} steps."
         if self.r_hat is not None:
             text += (
                 f" R-hat {self.r_hat:.3f}: {'converged' if self.converged else 'NOT CONVERGED'}."
             )
-        return [text, self.counts.grid.describe(), _printed(self.table())]
+        return [text, self.counts.grid.describe(), _printed(self.table()), Notes(self.notes)]
 
     @property
     def converged(self) -> bool:
@@ -176,10 +179,12 @@ class SpaceUse(Printable):
         if grids[0].key != grids[1].key:
             raise InputError(
                 f"The two maps differ in their cells ({listing(g.describe() for g in grids)}). "
-                "Give both runs the same domain= and cell=."
+                "Give both runs the same domain= and cell=, and rasters that cover the same ground."
             )
         if self.within != before.within:
             raise InputError("The two runs cover different times. Give both the same within=.")
+        if self.uncertain != before.uncertain:
+            raise InputError("One run has uncertainty=True. Give it to both, or to neither.")
         if not (self.converged and before.converged):
             raise InputError("A run has not converged, so a change would mean nothing. Run longer.")
         return Change(before, self)
@@ -188,25 +193,27 @@ class SpaceUse(Printable):
         """Use with its 50% and 95% isopleths, beside the corridors."""
         from geossf.plots import simulated
 
-        title = f"Use within {self.within}" if self.within else "Long-run use"
-        title += self._in_state
-        title += "" if self.converged else " (not converged)"
+        title = self._title("use") + ("" if self.converged else " (not converged)")
         return simulated.use(
             self.use, self.corridors, self.isopleths(), title, self.backdrop(coordinates)
         )
 
     def backdrop(self, coordinates: bool) -> "Backdrop":
         """What its maps show and say besides their cells."""
-        from geossf.models.results.figures import backdrop
+        from geossf.models.results.backdrops import backdrop
 
         model, given = self.scenario.model, self.scenario.given
         held = in_words(held_fixed(model, given, given))
         found = backdrop(model, self.scenario.land, self.use)._replace(footnote=held)
+        marked = {**found.marked, **self.scenario.edges()}
+        found = found._replace(marked=marked)
         return found if coordinates else found.anonymous()
 
-    @property
-    def _in_state(self) -> str:
-        return "" if self.counts.state is None else f" in state {self.counts.state + 1}"
+    def _title(self, noun: str) -> str:
+        words = [noun.capitalize() if self.within else f"Long-run {noun}", self.subject]
+        words += [f"within {self.within}"] if self.within else []
+        words += [] if self.counts.state is None else [f"in state {self.counts.state + 1}"]
+        return " ".join(filter(None, words))
 
     def _totals(self, zones: Any) -> pd.DataFrame:
         """Each group's sum of each measure."""
@@ -221,6 +228,8 @@ class SpaceUse(Printable):
         crs_of(shapes.array)
         x, y = np.meshgrid(self.use["x"], self.use["y"])
         counts = []
+        if not shapes.index.is_unique:  # as pd.concat leaves it
+            shapes = shapes.set_axis([f"{name}, row {k}" for k, name in enumerate(shapes.index)])
         for name, shape in shapes.to_crs(self.counts.grid.crs).items():
             if not (inside := shapely.contains_xy(shape, x, y)).any():
                 raise InputError(f"Zone {name} holds the centre of no cell. Try a smaller cell=.")
@@ -237,7 +246,14 @@ class Change(Printable):
 
     def blocks(self) -> list[Block]:
         """What is printed, and shown in the report."""
-        return [_printed(self.table(), "Change in space use, with Monte Carlo error")]
+        return [_printed(self.table(), f"Change in space use, with {self.errors}")]
+
+    @property
+    def errors(self) -> str:
+        """What the errors and intervals of `table` allow for."""
+        if self.after.uncertain:
+            return "the errors of the coefficients and of Monte Carlo"
+        return "Monte Carlo error alone"
 
     @cached_property
     def use(self) -> "DataArray":
@@ -255,11 +271,17 @@ class Change(Printable):
         return self._like(self.after.corridors.values - self.before.corridors.values, "corridors")
 
     def table(self, zones: gpd.GeoDataFrame | gpd.GeoSeries | None = None) -> pd.DataFrame:
-        """`measure before after change se lower upper`, for the measures of `SpaceUse.table`."""
+        """`measure before after change se lower upper`, for the measures of `SpaceUse.table`.
+
+        From runs with `uncertainty=True`, the interval is a 95% confidence interval. From others it
+        is Monte Carlo error alone, and says only whether the runs were long enough.
+        """
         old, new = self.before._totals(zones).align(self.after._totals(zones), "inner", axis=1)
         before = old.sum() / self.before.counts.steps.sum()
         after = new.sum() / self.after.counts.steps.sum()
         se = self._error(old.to_numpy(), new.to_numpy())
+        if self.after.uncertain:  # each group is one draw of the coefficients, and they all count
+            se *= np.sqrt(len(new))
         columns = {"before": before, "after": after, "change": after - before, "se": se}
         freedom = min(len(old) - self.before.counts.strata, len(new) - self.after.counts.strata)
         reach = half_width(se, freedom)

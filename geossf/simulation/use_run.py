@@ -1,7 +1,8 @@
 """The run of many tracks behind a map of use: within a stated time, or until they agree."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +17,18 @@ from geossf.core.arguments import (
     Progress,
     whole_number,
 )
+from geossf.core.dropped import log
 from geossf.core.durations import SECOND, Duration, microseconds, spelled
-from geossf.core.errors import InputError
+from geossf.core.errors import InputError, listing
+from geossf.landscape.dates import as_time
 from geossf.landscape.grid import Grid
+from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
 from geossf.models.results.fit import Fit
 from geossf.models.results.states import state_index
 from geossf.numerics.compiled import Floats, Ints
 from geossf.numerics.walking import Walkers
+from geossf.simulation.cautions import SAMPLE, cautions, sample_of
 from geossf.simulation.classes import check_classes
 from geossf.simulation.counts import GROUPS, Counts, habitat_at
 from geossf.simulation.individuals import (
@@ -48,6 +53,7 @@ MOST_STEPS = 1_000_000_000
 MOST_CELLS = 4_000_000
 USUAL_CELLS = 250_000
 USUAL_STEPS = 1_000_000  # counted, unless the user says how many
+_YEAR = 365.25 * 86_400  # seconds
 PATIENCE = 64_000_000  # the steps after which a run stops waiting for convergence
 
 
@@ -109,8 +115,26 @@ class UseRun:
             whole_number(self.n_tracks, "n_tracks", 1, MOST_TRACKS)
         rng = np.random.default_rng(self.seed)
         if self.duration is None:
-            return self._long_run(grid, state, rng)
-        return self._within(self.duration, grid, state, rng)
+            result = self._long_run(grid, state, rng)
+        else:
+            result = self._within(self.duration, grid, state, rng)
+        animals = animal_indices(self.model, self.animal)
+        notes = cautions(self.scenario, animals, np.vstack(result.counts.sample))
+        for note in notes:
+            log.warning(note)
+        return replace(result, notes=notes, uncertain=self.uncertainty, subject=self._subject)
+
+    @property
+    def _subject(self) -> str:
+        """Whose use it is and, if a date is held, when."""
+        words = []
+        if is_new(self.model, self.animal):
+            words.append("by new animals")
+        elif self.animal is not None:
+            words.append(f"by {listing(np.ravel(self.animal), 3)}")
+        if self.duration is None and self.time is not None and self.scenario.timed:
+            words.append(f"as on {as_time(self.time).astype('datetime64[D]')}")
+        return " ".join(words)
 
     def _within(
         self, n_steps: int, grid: Grid, state: int | None, rng: np.random.Generator
@@ -120,11 +144,12 @@ class UseRun:
         wanted = self.n_tracks or min(USUAL_STEPS // n_steps, 200_000)
         size = _rounded_up(wanted, GROUPS * len(cycle))
         _require_feasible(size, n_steps)
-        individuals = self._individuals(np.resize(cycle, size), rng)
+        group = np.arange(size) // len(cycle) % GROUPS
+        individuals = self._individuals(np.resize(cycle, size), group, rng)
         starts = make_starts(scenario, individuals.animal, self.start, self.time, None, rng)
         check_classes(scenario, starts[0])
         walk = Walk(scenario, starts, self.interval, n_steps, size * n_steps, self.client)
-        counts = Counts(grid, np.arange(size) // len(cycle) % GROUPS, state=state)
+        counts = Counts(grid, group, state=state)
         _count(walk, walk.walkers(individuals, starts, rng), 0, n_steps, counts, 0, self.progress)
         within = spelled(n_steps * self.interval * SECOND)
         return SpaceUse(counts, n_steps, within, None, walk.error, scenario)
@@ -139,29 +164,36 @@ class UseRun:
         cycle = animal_indices(self.model, self.animal)
         kinds = len(cycle)
         if drawn := self.uncertainty or is_new(self.model, self.animal):
-            kinds = _rounded_up(max((self.n_tracks or 64) // 2, GROUPS), len(cycle))
+            # A group's errors of estimation show only if every group has the same animals.
+            unit = GROUPS * len(cycle) if self.uncertainty else len(cycle)
+            kinds = _rounded_up(max((self.n_tracks or 64) // 2, GROUPS), unit)
         size = _rounded_up(max(self.n_tracks or 0, GROUPS, 2 * kinds), kinds)
         if n_steps is not None:
             _require_feasible(size, whole_number(n_steps, "n_steps", 4, MOST_STEPS))
         copy, kind = np.divmod(np.arange(size), kinds)
-        individuals = self._individuals(np.resize(cycle, kinds), rng).take(kind)
+        of_kind = np.arange(kinds) // (len(cycle) if self.uncertainty else 1) % GROUPS
+        individuals = self._individuals(np.resize(cycle, kinds), of_kind, rng).take(kind)
 
         seconds = read_time(self.time, scenario.seasonal)
         places = random_starts(scenario, individuals.animal, seconds, rng)
         starts = np.hstack([places, np.tile([np.nan, seconds], (size, 1))])
+        if self.time is None and scenario.timed:  # so that a run of any length is of the whole year
+            starts[:, 3] += rng.permutation(size) * _YEAR / size
         check_classes(scenario, starts[0])
         planned = size * (n_steps or USUAL_STEPS)
         walk = Walk(scenario, starts, self.interval, None, planned, self.client)
 
         strata = 1 if drawn else min(kinds, GROUPS // 2)
-        group = kind % GROUPS if drawn else copy % -(-GROUPS // strata) * strata + kind % strata
+        group = of_kind[kind] if drawn else copy % -(-GROUPS // strata) * strata + kind % strata
         blank = partial(Counts, grid, group, strata, state)
         walkers = walk.walkers(individuals, starts, rng)
         return _until_converged(walk, walkers, blank, kinds, n_steps, self.progress)
 
-    def _individuals(self, animal: Ints, rng: np.random.Generator) -> Individuals:
+    def _individuals(self, animal: Ints, group: Ints, rng: np.random.Generator) -> Individuals:
         new = is_new(self.model, self.animal)
-        return draw_individuals(self.scenario, animal, rng, new=new, uncertain=self.uncertainty)
+        return draw_individuals(
+            self.scenario, animal, rng, new=new, uncertain=self.uncertainty, group=group
+        )
 
 
 def _until_converged(
@@ -207,7 +239,9 @@ def _count(
     for stretch in walk.stretches(walkers, done, n_steps):
         x, y, length = stretch[:, 1:, :3].reshape(-1, 3).T
         seconds: Floats = began[:, None] + walk.every * (taken + np.arange(stretch.shape[1] - 1))
-        times = as_times(np.full(len(x), walk.date) if walk.held else seconds.ravel())
+        seconds = np.full_like(seconds, walk.date) if walk.held else seconds
+        times = as_times(seconds.ravel())
+        counts.sample.append(sample_of(stretch[:, 1:], seconds, SAMPLE * len(seconds.T) / n_steps))
         habitat = habitat_at(scenario.layers, Points(x, y, scenario.crs, times))
         if scenario.states > 1 and counts.state is None:
             habitat |= {f"state_[{k + 1}]": stretch[:, 1:, 4] == k for k in range(scenario.states)}
@@ -223,13 +257,26 @@ def _map_grid(scenario: Scenario, cell: float | None) -> Grid:
             "No layer of the model has an edge nearby, so animals could wander off any map. Pass "
             "domain=, the polygons that they stay in."
         )
-    grid = scenario.grid(scenario.bounds, USUAL_CELLS, cell)
+    grid = scenario.grid(scenario.bounds, USUAL_CELLS, cell, _layers_of_the_grid(scenario))
     if grid.height * grid.width > MOST_CELLS:
         raise InputError(
             f"The map would have {grid.describe()}, and the most is {MOST_CELLS:,} cells. Choose a "
             "larger cell=, or a smaller domain=."
         )
     return grid
+
+
+def _layers_of_the_grid(scenario: Scenario) -> Mapping[str, Layer]:
+    """The model's own, if a scenario's cover the same ground, so that both maps share cells."""
+    own, extent = scenario.model.landscape, scenario.extent
+    if own is not None and extent is not None and own is not scenario.land:
+        layers = {name: own.get(name, layer) for name, layer in scenario.layers.items()}
+        with suppress(InputError):  # an old file may be gone, or of another place
+            grid = scenario.grid(scenario.bounds, layers=layers)
+            cell = max(*grid.cell_size, *extent.cell_size)
+            if np.allclose(grid.bounds, extent.bounds, rtol=0, atol=cell):
+                return layers
+    return scenario.layers
 
 
 def _steps_within(within: Any, interval: float, n_steps: int | None) -> int:

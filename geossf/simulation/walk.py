@@ -22,6 +22,7 @@ from geossf.models.estimators.state_estimates import StateEstimates
 from geossf.numerics.compiled import Floats
 from geossf.numerics.covariates import LandscapeArrays, Lookup, Scratch
 from geossf.numerics.walking import (
+    AUDIT_EVERY,
     BATCH,
     BINS,
     MOST_CANDIDATES,
@@ -39,9 +40,11 @@ from geossf.simulation.sources import defined
 TOLERANCE = 0.001
 """The most that a step may differ from the model's, in total variation, on average."""
 MOST_EFFORT = 1024
+_FAR_TOO_WRONG = 4  # times the tolerance; a stretch is given up as soon as it must pass that
 SMALL_JOB = 100_000  # steps; fewer get more candidates, as they leave little to measure error by
 _STEPS_AT_ONCE = 32_768  # of one group
 _GROUP_TRACKS, _GROUP_STEPS, _MOST_GROUPS = 16, 250_000, 128
+_DAY = 86_400  # seconds
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
 
 
@@ -49,10 +52,11 @@ class Walk:
     """Tracks in one scenario, about `planned` steps in all.
 
     Each row of `starts` is x, y, heading and seconds since 1970. Dated layers are read for
-    `n_steps` from there or, if that is None, are held at the date of the start.
+    `n_steps` from there or, if that is None, are held at the date of the start. If all tracks share
+    that date, the clock then repeats its day.
 
     `tracks` go at a time, by default one from each start. Many go in groups, each a task for a
-    Dask `client`. The job alone sets the groups, so the tracks are the same random_places.
+    Dask `client`. The job alone sets the groups, so the tracks are the same anywhere.
     """
 
     def __init__(
@@ -71,7 +75,7 @@ class Walk:
         last = np.max(starts[:, 3] + (0 if self.held else every * (n_steps - 1)))
         period = np.array([first, last])
         self.packed = PackedLandscape(scenario, starts[:, [0, 1, 3]], period, self._duration)
-        self.date = starts[0, 3]
+        self.date, self._one_day = starts[0, 3], self.held and not np.ptp(starts[:, 3])
 
         if scenario.min_length:
             log.warning(
@@ -191,16 +195,19 @@ class Walk:
 
         Also gives the sums of their reports, and the effort that the steps after them should get.
         """
-        times = walkers.state[:, 3, None] + self.every * np.arange(size) * (not self.held)
-        times = np.full_like(times, self.date) if self.held else times
+        clock = walkers.state[:, 3, None] + self.every * np.arange(size)
+        times = np.full_like(clock, self.date) if self.held else clock
+        if self._one_day:
+            clock = self.date + (clock - self.date) % _DAY
         arrays, slices = self.packed.during(times)
         if self.scenario.homes:
             centres = self.scenario.centres(walkers.animal.repeat(size), times.ravel())
             slices = np.concatenate([slices, centres.reshape(*times.shape, 2)], axis=2)
+        hopeless = _FAR_TOO_WRONG * TOLERANCE * len(times) * (size // AUDIT_EVERY + 1)
         while True:
             out, report = np.empty((len(times), size, 6)), np.zeros((len(times), 5))
             grain = max(2_000 // (size * effort), 1)
-            given = arrays, walkers, done, slices, effort, out, report
+            given = arrays, walkers, done, clock, slices, effort, hopeless, out, report
             in_threads(self._part, len(times), *given, grain=grain)
             for track in np.flatnonzero(report[:, 0])[:1]:
                 raise self._failure(walkers, track, done, out[track], report[track])
@@ -216,7 +223,7 @@ class Walk:
                     + " With home_, start nearer the centre."
                     * bool(self.scenario.homes)
                 )
-            effort *= 2 if error < 4 * TOLERANCE else 4
+            effort *= 2 if error < _FAR_TOO_WRONG * TOLERANCE else 4
         return out, totals, max(effort // 2, self._least) if error < TOLERANCE / 10 else effort
 
     def _part(
@@ -226,8 +233,10 @@ class Walk:
         arrays: LandscapeArrays,
         walkers: Walkers,
         done: int,
+        clock: Floats,
         slices: Floats,
         effort: int,
+        hopeless: float,
         *outputs: Floats,
     ) -> None:
         sources = self.scenario.sources
@@ -251,7 +260,7 @@ class Walk:
                 raised.append(error)
             scratch.registers[arrays.covariates["register"][k], :size] = values
 
-        given = self.terms, arrays, walkers, done, self.every, slices, effort
+        given = self.terms, arrays, walkers, done, clock, slices, effort, hopeless
         advance(first, last, *given, scratch, _CALLBACK(ask), *outputs)
         if raised:
             raise raised[0]

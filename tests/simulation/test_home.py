@@ -166,6 +166,76 @@ def test_a_home_alone_can_limit_the_steps():
     assert float((step * step["x"]).sum()) == pytest.approx(truth.WEST + 1800, abs=100)
 
 
+def test_the_middle_of_its_own_fixes_repels_no_animal(study, caplog):
+    steps, land, _ = study
+    fit = gs.fit_issa(FORMULA, steps[steps["id_"] == "A1"], land, cov="model")
+    maps = []
+    for slope in 0, 5e-6:
+        fit.estimates.by_animal[0, 1] = slope
+        maps.append(gs.redistribution_kernel(fit, worlds.MIDDLE + np.array([500, 0])))
+    np.testing.assert_allclose(*maps, atol=1e-9)
+    gs.simulate(fit, n_steps=5)
+    assert "home_ does not draw A1 back" in caplog.text
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_repulsion_is_judged_in_each_season_whichever_is_named_first(study, order):
+    steps, land, _ = study
+    seasons = gs.layers.seasons(**dict([("winter", "01-01"), ("summer", "02-01")][::order]))
+    land = {**land, "season": seasons}
+    fit = gs.fit_issa(f"{HOME} + {HOME}:season", steps[steps["id_"] == "A1"], land, cov="model")
+    first, second = [-5e-6, 5e-6][::order]  # it attracts in winter, and repels in summer
+    fit.estimates.by_animal[0, fit.params.index.str.contains("home_")] = first, second - first
+    start = fit.centres.translate(700, 0)
+    for month, low, high in (1, -400, -50), (2, -3, 3):
+        step = gs.redistribution_kernel(fit, start, time=f"2020-{month:02}-15")
+        assert low < float((step * step["x"]).sum()) - start.x[0] < high
+
+
+def test_a_migrant_s_fit_says_that_home_repels_it():
+    """It is seen only while it leaves the middle of its range, once to each side."""
+    rng = np.random.default_rng(1)
+    away = np.cumsum(rng.normal((40, 0), 60, (150, 2)), axis=0)
+    track = truth.fixes({"A": np.vstack([away, -away])})
+    track["t_"] += pd.to_timedelta(np.repeat([0, 90], 150), "D")
+    fit = gs.fit_issa(HOME, gs.steps(track, every="1h"), cov="model")
+    assert fit.params[HOME] > 0 and any("does not draw A back" in note for note in fit.notes)
+
+
+def test_with_states_each_animal_keeps_a_range_of_its_own_size():
+    """Rests are put between the steps of two animals, whose homes draw them unequally."""
+    steps, land, _ = truth.homing_study(2, STRENGTHS, steps=1000)
+    rng, paths = np.random.default_rng(0), {}
+    for name, own in steps.groupby("id_"):
+        stays = np.where(rng.random(len(own)) < 0.15, 5, 1)
+        xy = (own[["x1_", "y1_"]].to_numpy() - (truth.WEST, truth.NORTH)) * (1, -1)
+        paths[name] = xy.repeat(stays, axis=0) + rng.normal(0, 2, (stays.sum(), 2))
+    steps = gs.steps(truth.fixes(paths), every="1h")
+    both = gs.fit_issa(FORMULA, steps, land, states=2)
+    alone = [gs.fit_issa(FORMULA, own, land, states=2) for _, own in steps.groupby("id_")]
+    column = f"{HOME} in state 2"
+    expected = [each.centres[column][0] for each in alone]
+    assert expected[1] < 3 * expected[0] < 0
+    assert list(both.centres[column]) == pytest.approx(expected, rel=0.15)
+    tracks = gs.simulate(both, n_steps=3000, seed=1)
+    spread = tracks.get_coordinates().groupby(tracks["animal_"]).std().mean(axis=1)
+    assert spread["A0"] > 1.4 * spread["A1"]
+
+
+def test_values_that_hold_the_season_hold_its_centre():
+    land = worlds.landscape(season=SEASONS)
+    dens = seasonal(worlds.frame(shapely.Point(worlds.MIDDLE - (300, 0))))
+    model = gs.make_model({"food:season[summer]": 0.1, HOME: -1e-5}, land, **worlds.KERNEL)
+    run = {"home": dens, "n_steps": 600, "time": "2020-01-01", "seed": 1}
+    track = gs.simulate(model, values={"season": "summer"}, **run)
+    assert track.geometry.x.mean() == pytest.approx(dens.geometry.x.max(), abs=120)
+
+
+def test_a_home_in_degrees_is_named_as_the_fault(fit):
+    with pytest.raises(gs.InputError, match=r"The home \(14.7, 45.1\) is .* km from the landscape"):
+        gs.simulate(fit, home=(14.7, 45.1))
+
+
 def test_a_home_that_repels_flings_no_animal_across_the_map(study):
     steps, land, dens = study
     fit = gs.fit_issa(FORMULA, steps[steps["id_"] == "A1"], land, home=dens, cov="model")

@@ -75,6 +75,23 @@ def test_strong_selection_from_the_worst_start(monkeypatch):
     assert w.chi_square_p(first_steps(model, 30_000, start=start, heading=0), truth) < 1e-6
 
 
+def test_a_hopeless_stretch_is_given_up_early(monkeypatch):
+    needle = np.zeros_like(w.FOOD)
+    needle[60, 64] = 1
+    model = gs.make_model({"needle": 40}, {"needle": grid(needle)}, shape=2, scale=60)
+    taken, advance = [], walk.advance
+
+    def counted(first, last, *arguments):
+        advance(first, last, *arguments)
+        taken.append(arguments[-1][first:last, 1].sum())
+
+    monkeypatch.setattr(walk, "advance", counted)
+    monkeypatch.setattr(walk, "MOST_EFFORT", 4)
+    with pytest.raises(gs.InputError, match="cannot be drawn accurately"):
+        first_steps(model, 30_000, start=w.MIDDLE, heading=0)
+    assert 0 < sum(taken) < 10_000
+
+
 def test_measured_error_bounds_the_real_one(monkeypatch):
     """With one rare and very good cell, the error is the share of steps that fail to end there."""
     needle = np.zeros_like(w.FOOD)

@@ -35,7 +35,7 @@ class Outside:
             self.by_covariate[name] += int(beyond.sum())
             marks |= beyond
 
-    def in_words(self) -> str:
+    def in_words(self, of: str = "the map") -> str:
         if not self.cells.any():
             return ""
         share = self.cells.sum() / self.mapped
@@ -44,7 +44,7 @@ class Outside:
         amount = (
             f"{share:.0%}" if share > 0.1 else f"{share:.1%}" if share > 0.001 else "Under 0.1%"
         )
-        return f"{amount} of the map is outside what was available of {listing(ranges)}."
+        return f"{amount} of {of} is outside what was available of {listing(ranges)}."
 
 
 def knowing_humps(design: Design, estimates: Estimates) -> Design:

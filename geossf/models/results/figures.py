@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from geossf.core.arguments import LandscapeLike
 from geossf.landscape.landscape import Landscape
-from geossf.landscape.overview import features_of
 from geossf.models.design.design import MOVEMENT
 from geossf.models.results import (
     animals,
@@ -21,12 +20,12 @@ from geossf.models.results import (
     state_figures,
     states,
 )
+from geossf.models.results.backdrops import backdrop
 from geossf.models.results.by_animal import each_alone
 from geossf.models.results.model import Model
 from geossf.models.results.summary import basis_columns
 from geossf.models.solvers.intervals import half_width
 from geossf.plots import effects, kernels
-from geossf.plots.maps import Backdrop
 from geossf.plots.selection import selection
 from geossf.plots.style import footnote
 
@@ -277,18 +276,3 @@ class Figures:
         given = design.read(values, ["_start"])
         names = conditions.in_terms(moving, {*MOVEMENT, *personal} - given.keys())
         return conditions.in_words(conditions.held_fixed(self.fit, names, given))
-
-
-def backdrop(fit: Model, land: Landscape | None, mapped: Any, state: int | None = None) -> Backdrop:
-    """What a map of a model on these layers shows and says, besides its own cells."""
-    own: Any = fit.landscape or {}
-    layers = {name: layer for name, layer in (land or {}).items() if name in own or not own}
-    changed = [name for name in own if name in layers and not _same(layers[name], own[name])]
-    title = [f"Scenario: {', '.join(changed)} changed"] * bool(changed)
-    title += [f"State {state}"] * bool(state)
-    words = " ".join(mapped.attrs.get(each, "") for each in ("held", "beyond")).strip()
-    return Backdrop(features_of(layers, mapped.rio.crs), ". ".join(title), words)
-
-
-def _same(layer: Any, other: Any) -> bool:
-    return layer is other or bool(layer.recipe() and layer.recipe() == other.recipe())

@@ -26,12 +26,15 @@ from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points, Segments
 from geossf.models.design.covariates import by_suffix, from_clock, from_layers, layer_of
 from geossf.models.design.design import MOVEMENT, Design
+from geossf.models.design.homing import repelled_note
 from geossf.models.design.positions import is_of_time
 from geossf.models.design.program import Variable
+from geossf.models.estimators.state_estimates import StateEstimates
 from geossf.models.formula.expressions import names_in
 from geossf.models.results import extrapolation
 from geossf.models.results.conditions import held_fixed, in_terms, in_words
 from geossf.models.results.model import Model
+from geossf.models.results.states import each_state
 from geossf.models.solvers.intervals import half_width, weighted
 
 if TYPE_CHECKING:
@@ -151,9 +154,24 @@ def homes_of(fit: Model, home: Any, land: Landscape | None, crs: CRS | None = No
 
 
 def centres_of(fit: Model) -> gpd.GeoDataFrame:
-    slopes = pd.DataFrame(fit.estimates.by_animal, list(fit.study.animals), fit.design.names)
+    centres = homes_of(fit, None, None).table()
     homing = [HOME in names_in(tree) for tree in fit.design.trees]
-    return homes_of(fit, None, None).table().join(slopes.loc[:, homing], on="id_")
+    for state, model in each_state(fit).items():
+        names = [name + f" in state {state}" * bool(state) for name in fit.design.names]
+        slopes = pd.DataFrame(model.estimates.by_animal, list(fit.study.animals), names)
+        centres = centres.join(slopes.loc[:, homing], on="id_")
+    return centres
+
+
+def repelled(fit: Model, animals: Any = None) -> str | None:
+    """A note on those of some animals that the middle of their own fixes repels as they travel."""
+    if not (fit.kernels and fit.homes and fit.homes.from_track):
+        return None
+    names, slopes = list(fit.study.animals), fit.estimates.by_animal
+    if isinstance(fit.estimates, StateEstimates):
+        slopes = slopes[:, fit.estimates.index.beta[-1]]
+    animals = list(range(len(names)) if animals is None else np.unique(animals))
+    return repelled_note(fit.design, names, slopes[animals], animals)
 
 
 def _centre(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from geossf.availability.homes import HOME
-from geossf.models.results.figures import backdrop
+from geossf.models.results.backdrops import backdrop
 from geossf.output.report.parts import Gallery, Heading, Picture
 from geossf.output.results import Results
 from geossf.plots.selection import log_reach, selection
