@@ -14,6 +14,7 @@ from geossf.core.threads import in_threads
 
 LONLAT = CRS.from_epsg(4326)
 EARTH = Geod(ellps="WGS84")
+_AT_ONCE = 100_000  # positions, which bounds the memory of a long calculation
 MOST_DISTORTION = 0.01
 _MOST_FOR_UTM = 0.002
 _DIRECTIONS = np.array([[1, 0], [0, 1], [1, 1], [1, -1]], dtype=float)
@@ -57,10 +58,14 @@ def project(xy: np.ndarray, source_crs: Any, target_crs: Any) -> np.ndarray:
 
 def earth_centred(xy: np.ndarray, crs: CRS) -> np.ndarray:
     """Rows of x, y and z in metres. Distances among them are true to 0.1% up to 1,000 km."""
-    lon, lat = np.radians(project(xy, crs, LONLAT)).T
-    radius = EARTH.a / np.sqrt(1 - EARTH.es * np.sin(lat) ** 2)
-    across, up = radius * np.cos(lat), radius * (1 - EARTH.es) * np.sin(lat)
-    return np.column_stack([across * np.cos(lon), across * np.sin(lon), up])
+    out = np.empty((len(xy), 3))
+    for start in range(0, len(xy), _AT_ONCE):
+        rows = slice(start, start + _AT_ONCE)
+        lon, lat = np.radians(project(xy[rows], crs, LONLAT)).T
+        radius = EARTH.a / np.sqrt(1 - EARTH.es * np.sin(lat) ** 2)
+        across, up = radius * np.cos(lat), radius * (1 - EARTH.es) * np.sin(lat)
+        out[rows] = np.column_stack([across * np.cos(lon), across * np.sin(lon), up])
+    return out
 
 
 def metric_crs(xy: np.ndarray, crs: CRS) -> CRS:

@@ -20,7 +20,6 @@ from geossf.numerics import centring
 from geossf.numerics.compiled import Bools, Floats, Ints
 
 MOST_CLASSES = 500
-_MANY_ROWS = 10_000_000
 _WIDEST_OFFSET = 80  # past which its exponential overflows in single precision
 PLACES = ("sl_", "x_")  # columns whose sums tell one set of rows from another
 
@@ -106,11 +105,8 @@ class Shard:
 
     @cached_property
     def weight(self) -> Any:
-        """Each row's weight as something available.
-
-        True or false saves memory, but only many rows are worth compiling the loops again for.
-        """
-        if "weight_" not in self.choices.rows and self.choices.size > _MANY_ROWS:
+        """Each row's weight as something available; merely true or false, where that says all."""
+        if "weight_" not in self.choices.rows:
             return self.keep
         return np.multiply(self.choices.weight, self.keep, dtype=np.float32)
 
@@ -247,7 +243,8 @@ class Shard:
         X, times = self.matrix(trees), self.choices.times()
         kept = self.keep[self.choices.case]
         times = None if times is None else times[kept]
-        matrix = Matrix.of(
-            X, self.case, self.weight_with_offset(), self.choices.offsets, animal, times
-        )
+        weight = self.weight_with_offset()
+        if weight.dtype == bool and precision is np.float64:
+            weight = weight.astype(np.float32)  # as others' are, or the loops would compile twice
+        matrix = Matrix.of(X, self.case, weight, self.choices.offsets, animal, times)
         return replace(matrix, X=X.astype(precision, copy=False), kept=kept)
