@@ -13,5 +13,8 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # count them as old, or each younger search would pass them
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
