@@ -21,7 +21,7 @@ from geossf.models.results.fit import Fit
 from geossf.output.gis import write_map
 
 _MOST_CELLS = 16_000_000
-_MOST_LEVELS = 6
+_MOST_LEVELS, _MOST_MAPS = 6, 12
 _LEAST_BLOCK = 512  # cells
 _NARROWEST = 10_000  # metres across; in a smaller window, the view alone would find the animals
 
@@ -30,7 +30,7 @@ class SelectionMap(NamedTuple):
     values: Any
     state: int | None
     level: str
-    """Of a class that changes selection, as a file's name can hold it. The first map has none."""
+    """Of the classes that change selection, fit for a file's name. The first map has none."""
     close_up: bool
     """Whether it is a small window around the animals."""
 
@@ -66,26 +66,38 @@ def selection_maps(fit: Fit, track: gpd.GeoDataFrame | None) -> Iterator[Selecti
 
 
 def _other_levels(fit: Fit, track: Any, time: Any) -> dict[str, dict[str, Any]]:
-    """How to map the other levels of a class that changes selection, such as the season or sex."""
-    design, land = fit.design, fit.landscape
+    """How to map each combination of the classes that change selection, such as season and sex."""
+    design, cases = fit.design, [{"time": time}]
     habitat = [name for name in design.covariates if design.reads_habitat(("var", name))]
-    for name in (other for each in habitat for other in partners(design, each)):
+    names: list[str] = []
+    for name in dict.fromkeys(other for each in habitat for other in partners(design, each)):
         levels = design.covariates[name].levels or ()
         if design.covariates[name].varies or not 1 < len(levels) <= _MOST_LEVELS:
             continue
-        options = {x: {"time": time, name: x} for x in (levels if time else levels[1:])}
-        layer = land.get(decode(name, land).layer) if land else None
-        if isinstance(layer, Temporal) and layer.categories and time:
-            # Dated layers must be of that season too.
-            times = track["t_"].sort_values()
-            seasons = layer.when(pd.DatetimeIndex(times).tz_localize(None).to_numpy())
-            for code, own in times.groupby(seasons):
-                options.get(layer.categories[int(code)], {})["time"] = own.iloc[len(own) // 2]
-        labels = [re.sub(r"\W+", "_", level)[:30] for level in options]
-        if len({label.lower() for label in labels}) < len(labels):
-            labels = [f"{label}_{k}" for k, label in enumerate(labels, 1)]
-        return dict(zip(labels, options.values(), strict=True))
-    return {}
+        # A map is of one moment, so both ends of a step have the same class.
+        if same := [each for each in names if decode(each).layer == decode(name).layer]:
+            cases = [case | {name: case[same[0]]} for case in cases if case[same[0]] in levels]
+        elif len(cases) * len(levels) <= _MOST_MAPS:
+            middles = _middle_of_each_class(fit, track, name) if time else {}
+            own = [{name: x} | ({"time": middles[x]} if x in middles else {}) for x in levels]
+            cases = [case | each for case in cases for each in own]
+            names.append(name)
+    cases = cases if time and names else cases[1:]  # or else the first is the plain map
+    labels = ["_".join(re.sub(r"\W+", "_", case[name])[:30] for name in names) for case in cases]
+    if len({label.lower() for label in labels}) < len(labels):
+        labels = [f"{label}_{k}" for k, label in enumerate(labels, 1)]
+    return dict(zip(labels, cases, strict=True))
+
+
+def _middle_of_each_class(fit: Fit, track: Any, name: str) -> dict[str, Any]:
+    """For a layer of time, the middle fix's time in each class, at which dated layers are read."""
+    land = fit.landscape
+    layer = land.get(decode(name, land).layer) if land else None
+    if not isinstance(layer, Temporal) or not (labels := layer.categories):
+        return {}
+    times = track["t_"].sort_values()
+    codes = layer.when(pd.DatetimeIndex(times).tz_localize(None).to_numpy())
+    return {labels[int(code)]: own.iloc[len(own) // 2] for code, own in times.groupby(codes)}
 
 
 def _window(grid: Grid, track: gpd.GeoDataFrame) -> Any:

@@ -1,7 +1,6 @@
 """The run of many tracks behind a map of use: within a stated time, or until they agree."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,6 @@ from geossf.core.durations import SECOND, Duration, microseconds, spelled
 from geossf.core.errors import InputError, listing
 from geossf.landscape.dates import as_time
 from geossf.landscape.grid import Grid
-from geossf.landscape.layer import Layer
 from geossf.landscape.places import Points
 from geossf.models.results.fit import Fit
 from geossf.models.results.states import state_index
@@ -38,6 +36,7 @@ from geossf.simulation.individuals import (
     draw_individuals,
     is_new,
 )
+from geossf.simulation.map_grid import map_grid
 from geossf.simulation.packing import as_times
 from geossf.simulation.roaming import roaming
 from geossf.simulation.scenario import Scenario
@@ -50,8 +49,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MOST_STEPS = 1_000_000_000
-MOST_CELLS = 4_000_000
-USUAL_CELLS = 250_000
 USUAL_STEPS = 1_000_000  # counted, unless the user says how many
 _YEAR = 365.25 * 86_400  # seconds
 PATIENCE = 64_000_000  # the steps after which a run stops waiting for convergence
@@ -110,7 +107,7 @@ class UseRun:
             raise InputError(f"{roams} To map dispersal instead, state start= and within=.")
 
     def result(self) -> SpaceUse:
-        grid, state = _map_grid(self.scenario, self.cell), state_index(self.model, self.state)
+        grid, state = map_grid(self.scenario, self.cell), state_index(self.model, self.state)
         if self.n_tracks is not None:
             whole_number(self.n_tracks, "n_tracks", 1, MOST_TRACKS)
         rng = np.random.default_rng(self.seed)
@@ -249,34 +246,6 @@ def _count(
         taken += stretch.shape[1] - 1
         if progress:
             progress(taken / n_steps)
-
-
-def _map_grid(scenario: Scenario, cell: float | None) -> Grid:
-    if scenario.extent is None:
-        raise InputError(
-            "No layer of the model has an edge nearby, so animals could wander off any map. Pass "
-            "domain=, the polygons that they stay in."
-        )
-    grid = scenario.grid(scenario.bounds, USUAL_CELLS, cell, _layers_of_the_grid(scenario))
-    if grid.height * grid.width > MOST_CELLS:
-        raise InputError(
-            f"The map would have {grid.describe()}, and the most is {MOST_CELLS:,} cells. Choose a "
-            "larger cell=, or a smaller domain=."
-        )
-    return grid
-
-
-def _layers_of_the_grid(scenario: Scenario) -> Mapping[str, Layer]:
-    """The model's own, if a scenario's cover the same ground, so that both maps share cells."""
-    own, extent = scenario.model.landscape, scenario.extent
-    if own is not None and extent is not None and own is not scenario.land:
-        layers = {name: own.get(name, layer) for name, layer in scenario.layers.items()}
-        with suppress(InputError):  # an old file may be gone, or of another place
-            grid = scenario.grid(scenario.bounds, layers=layers)
-            cell = max(*grid.cell_size, *extent.cell_size)
-            if np.allclose(grid.bounds, extent.bounds, rtol=0, atol=cell):
-                return layers
-    return scenario.layers
 
 
 def _steps_within(within: Any, interval: float, n_steps: int | None) -> int:
