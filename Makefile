@@ -1,6 +1,7 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+BENCH ?= $(filter-out harness,$(basename $(notdir $(sort $(wildcard benchmarks/*.py)))))
 
 .PHONY: demo test lint docs test-qgis test-windows bench notebooks
 
@@ -32,8 +33,8 @@ test-windows:
 # Needs R with survival, glmmTMB and terra: see docs/performance.md.
 bench: .venv/dev
 	$(BIN)/pip install -q -e '.[bench]'
-	for script in $(filter-out %/harness.py,$(wildcard benchmarks/*.py)); do \
-		echo "== $$script"; $(BIN)/python $$script || exit 1; \
+	for script in $(BENCH); do \
+		echo "== $$script"; $(BIN)/python benchmarks/$$script.py || exit 1; \
 	done
 
 $(BIN)/geossf: pyproject.toml
