@@ -32,16 +32,16 @@ def change(model, **options):
 def main(studies):
     model = gs.make_model({"food": 0.4, "I(home_^2)": -3e-6}, LAND, **worlds.KERNEL)
     true = change(model, home=worlds.MIDDLE, n_tracks=64_000)["change"]
-    for animals, steps in (1, 600), (6, 150):
+    for animals, steps, term in (1, 600, "food"), (6, 150, "food"), (6, 150, "(0 + food | id_)"):
         rows = []
         for seed in range(studies):
             track = gs.simulate(
                 model, home=worlds.MIDDLE, n_tracks=animals, n_steps=steps, seed=seed
             )
             study = gs.steps(track, every="1h")
-            fit = gs.fit_issa("food + I(home_^2)", study, LAND, home=worlds.MIDDLE)
+            fit = gs.fit_issa(f"{term} + I(home_^2)", study, LAND, home=worlds.MIDDLE)
             rows.append(change(fit, n_tracks=4_800, uncertainty=True))
-        found, what = pd.DataFrame(rows), f"{animals} of {steps} steps"
+        found, what = pd.DataFrame(rows), f"{animals} of {steps} steps, {term}"
         errors, widths = abs(found["change"] - true), found["upper"] - found["change"]
         report(f"{what}: coverage", (errors < widths).mean(), at_least=0.9)
         report(f"{what}: width over the ideal", widths.median() / errors.quantile(0.95))

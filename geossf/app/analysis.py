@@ -57,7 +57,7 @@ def run(spec: Specification, out: Path, progress: Reporter, client: Any = None) 
         _validate(spec.validation, results, _part(progress, 0.6, 0.85), client)
 
     progress("Writing the results", 0.85)
-    results.fit = replace(results.fit, provenance=_provenance(spec, results.fit, out))
+    results.fit = replace(results.fit, provenance=_provenance(spec, results.fit, scenario, out))
     with results_folder(out) as draft:
         results.write(draft, out, centres=spec.model.save_centres)
         (draft / "analysis.toml").write_text(as_toml(spec, out), encoding="utf-8")
@@ -162,11 +162,15 @@ def _part(progress: Reporter, start: float, stop: float) -> Reporter:
     return lambda doing, done: progress(doing, start + done * (stop - start))
 
 
-def _provenance(spec: Specification, fit: Fit, out: Path) -> dict[str, Any]:
+def _provenance(
+    spec: Specification, fit: Fit, scenario: Landscape | None, out: Path
+) -> dict[str, Any]:
     sections = [s.options() for s in (spec.track, spec.clean, spec.domain, spec.model) if s]
     recipes = [layer.recipe() for layer in (fit.landscape or {}).values()]
     described = spec.layers or {}  # which name legends too
     recipes += [described[name].recipe() for name in fit.landscape or () if name in described]
+    if scenario and spec.simulation:
+        recipes += [scenario[name].recipe() for name in spec.simulation.scenario or ()]
     options = as_record(spec, out)
     for table, key in (("simulation", "start"), ("simulation", "home"), ("validation", "home")):
         options.get(table, {}).pop(key, None)  # a saved model holds no positions

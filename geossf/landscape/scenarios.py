@@ -96,10 +96,14 @@ def replaced(layers: Mapping[str, Layer], changes: Mapping[str, Any]) -> dict[st
 def changed_layers(old: Mapping[str, Layer], new: Mapping[str, Layer]) -> list[str]:
     """The names that both have, and that stand for other data or options."""
 
-    def same(one: Layer, other: Layer) -> bool:
+    def same(name: str) -> bool:
+        try:
+            one, other = old[name], new[name]
+        except InputError:  # the old file is gone or altered, and that is why it is replaced
+            return False
         return one is other or bool(one.recipe() and one.recipe() == other.recipe())
 
-    return [name for name in old if name in new and not same(old[name], new[name])]
+    return [name for name in old if name in new and not same(name)]
 
 
 def _is_derived(layer: Layer) -> bool:

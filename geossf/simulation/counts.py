@@ -43,7 +43,7 @@ class Counts:
         self.moments: dict[str, Floats] = {}
         """By measure: the count, sum and sum of squares, for each half of each track."""
         self.sample: list[Floats] = []
-        """Of the fixes, as `cautions` takes them."""
+        """Of the steps, as `cautions` takes them."""
         self._origins: dict[str, float] = {}
 
     def add(self, stretch: Floats, measures: dict[str, Floats], half: int) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import special
 from scipy.special import expit
 
 from geossf.core.dropped import log
@@ -13,7 +12,15 @@ from geossf.models.estimators.estimates import Estimates
 from geossf.models.estimators.state_estimates import StateEstimates
 from geossf.models.results.fit import Fit
 from geossf.numerics.compiled import Bools, Floats, Ints
-from geossf.simulation.counts import GROUPS
+from geossf.simulation.draws import (
+    Errors,
+    OfEachGroup,
+    OfEachTrack,
+    excess,
+    inverse,
+    normal,
+    require_errors,
+)
 from geossf.simulation.proposals import improper, is_proper, movement_habitats
 from geossf.simulation.scenario import Scenario
 
@@ -33,24 +40,6 @@ class Individuals(NamedTuple):
 
     def take(self, rows: Any) -> "Individuals":
         return Individuals(*(each[rows] for each in self))
-
-
-class _ByGroup:
-    """Random numbers that all tracks of a group share, and that are the same in every run.
-
-    Two runs then differ by their scenarios alone. Each group has its own slice of the distribution,
-    so that a few of them span it evenly.
-    """
-
-    def __init__(self, group: Ints, attempt: int) -> None:
-        self._group, self._rng = group, np.random.default_rng(attempt)
-
-    def random(self, size: tuple[int, int]) -> Floats:
-        slices = np.tile((np.arange(GROUPS) + 0.5) / GROUPS, (size[1], 1))
-        return self._rng.permuted(slices, axis=1).T[self._group]
-
-    def normal(self, size: tuple[int, int]) -> Floats:
-        return special.ndtri(self.random(size))
 
 
 def is_new(model: Fit, animal: Any) -> bool:
@@ -82,8 +71,8 @@ def draw_individuals(
     """
     model = scenario.model
 
-    def errors(rows: Ints, attempt: int) -> Any:
-        return rng if group is None else _ByGroup(group[rows], attempt)
+    def errors(rows: Ints, attempt: int) -> Errors:
+        return OfEachTrack(len(rows), rng) if group is None else OfEachGroup(group[rows], attempt)
 
     names, estimates = list(model.kernels), model.estimates
     if new and estimates.variation is None:
@@ -99,6 +88,7 @@ def draw_individuals(
     redrawn = ~model.design.kernel_columns & new
     means = np.hstack([np.where(redrawn, estimates.params, estimates.by_animal), natural])
     coefficients, again = means[animal], 0
+    together = group is not None and len(np.unique(animal)) > 1
     for k in np.unique(animal):
         if np.isnan(means[k]).any():
             lacking = np.array(model.design.names)[np.isnan(means[k, : len(redrawn)])]
@@ -119,7 +109,7 @@ def draw_individuals(
                 break
             drawn = _differences(estimates, redrawn, len(rows), rng)
             if uncertain:
-                drawn += _errors(model, k, redrawn, len(rows), errors(rows, attempt))
+                drawn += _errors(model, k, redrawn, together, errors(rows, attempt))
             coefficients[rows, : len(redrawn)] = means[k, : len(redrawn)] + drawn
             proper = [is_proper(scenario, habitat, coefficients[rows]) for habitat in habitats]
             rows = rows[~np.all(proper, axis=0)]
@@ -150,14 +140,21 @@ def _in_states(
 
     for state in np.flatnonzero(~are_proper().all(axis=0)):
         raise improper(f"state {state + 1}")
-    known = np.flatnonzero(np.isfinite(estimates.params))
+    several = estimates.by_animal_covariance.size > 0  # whose homes have errors of their own
+    homing = index.beta[:, scenario.model.design.home_columns & several]
+    known = np.setdiff1d(np.flatnonzero(np.isfinite(estimates.params)), homing)
     rows = np.arange(tracks if errors else 0)
     for attempt in range(_MOST_DRAWS):
         if not len(rows):
             still = expit(theta[:, index.still]).sum(axis=2)
             return Individuals(animal, coefficients(), theta[:, index.logits[:-1]], still)
-        error = _estimation_error(estimates, known, len(rows), errors(rows, attempt))
-        theta[np.ix_(rows, known)] = estimates.by_animal[np.ix_(animal[rows], known)] + error
+        theta[rows, :-1] = estimates.by_animal[animal[rows]]
+        reported = estimates.covariance[np.ix_(known, known)]
+        theta[np.ix_(rows, known)] += errors(rows, attempt)(reported, estimates.dof[known])
+        for k in np.unique(animal[rows]) if homing.size else ():
+            own = rows[animal[rows] == k]
+            error = errors(own, attempt)(estimates.by_animal_covariance[k], np.inf, k)
+            theta[own[:, None, None], homing] += error[:, None]
         rows = np.flatnonzero(~are_proper().all(axis=1))
     raise improper("a state", " in nearly every draw of its coefficients")
 
@@ -168,60 +165,32 @@ def _differences(estimates: Estimates, redrawn: Bools, size: int, rng: Any) -> F
     if estimates.variation is not None and redrawn.any():
         # A product with an animal's property has no variance of its own.
         between = np.nan_to_num(estimates.variation.covariance[np.ix_(redrawn, redrawn)])
-        out[:, redrawn] = _normal(between, size, rng)
+        out[:, redrawn] = normal(between, size, rng)
     return out
 
 
-def _errors(model: Fit, animal: int, redrawn: Bools, size: int, rng: Any) -> Floats:
-    """Of estimation, in all of an animal's coefficients."""
-    estimates, out = model.estimates, np.zeros((size, len(redrawn)))
+def _errors(model: Fit, animal: int, redrawn: Bools, together: bool, errors: Errors) -> Floats:
+    """Of estimation, in all of an animal's coefficients.
+
+    Animals that are `together` in a group share the errors of the population's slopes, which
+    would otherwise cancel among them. Each adds what its own slopes have beyond those.
+    """
+    estimates, habitat = model.estimates, ~model.design.kernel_columns
+    shared = habitat if together or estimates.variation is None else redrawn
+    own, among = estimates.by_animal_covariance[animal], np.ix_(shared, shared)
+    require_errors(own[np.ix_(~shared, ~shared)])
+    error = errors(estimates.covariance[among], estimates.dof[shared])
+
     # Movement coefficients are strongly correlated, which only the animal's own matrix shows.
-    own = estimates.by_animal_covariance[animal]
-    shared = redrawn if estimates.variation else ~model.design.kernel_columns
-    _require_errors(own[np.ix_(~shared, ~shared)])
-    out[:, shared] = error = _estimation_error(estimates, np.flatnonzero(shared), size, rng)
-    own = np.nan_to_num(own)
-    follows = own[np.ix_(~shared, shared)] @ _inverse(own[np.ix_(shared, shared)])
-    rest = own[np.ix_(~shared, ~shared)] - follows @ own[np.ix_(shared, ~shared)]
-    dof = estimates.kernel_dof(~shared * 1.0, animal)
-    out[:, ~shared] = error @ follows.T + _as_t(_normal(rest, size, rng), dof, rng)
-    return out
-
-
-def _estimation_error(estimates: Estimates, columns: Ints, size: int, rng: Any) -> Floats:
-    """Draws from the t distribution that the reported intervals come from."""
-    reported = estimates.covariance[np.ix_(columns, columns)]
-    _require_errors(reported)
-    return _as_t(_normal(reported, size, rng), estimates.dof[columns], rng)
-
-
-def _as_t(normal: Floats, dof: Floats | float, rng: Any) -> Floats:
-    """One rank of chi-squared serves a whole draw, so each term has its own t and stays in step."""
-    dof = np.minimum(dof, 1e9)
-    return normal / np.sqrt(special.chdtri(dof, rng.random((len(normal), 1))) / dof)
-
-
-def _require_errors(covariance: Floats) -> None:
-    if np.isnan(covariance).any():
-        raise InputError(
-            "uncertainty=True needs a standard error for every term, and this model lacks "
-            "some. If it was fitted, see its notes, or fit it with cov='model'."
-        )
-
-
-def _as_correlation(covariance: Floats) -> tuple[Floats, Floats]:
-    """Terms differ in scale by many powers of ten, which a decomposition would not survive."""
-    sd = np.sqrt(np.diag(covariance).clip(0))
-    sd[sd == 0] = 1
-    return covariance / np.outer(sd, sd), sd
-
-
-def _inverse(covariance: Floats) -> Floats:
-    correlation, sd = _as_correlation(covariance)
-    return np.linalg.pinv(correlation, hermitian=True) / np.outer(sd, sd)
-
-
-def _normal(covariance: Floats, size: int, rng: Any) -> Floats:
-    correlation, sd = _as_correlation(covariance)
-    variances, axes = np.linalg.eigh(correlation)
-    return rng.normal(size=(size, len(sd))) * np.sqrt(variances.clip(0)) @ axes.T * sd
+    own, loadings = np.nan_to_num(own), np.eye(len(shared))
+    follows = own[np.ix_(~shared, shared)] @ inverse(own[among])
+    loadings[np.ix_(~shared, shared)] = follows
+    rest = np.zeros_like(own)
+    rest[np.ix_(~shared, ~shared)] = (
+        own[np.ix_(~shared, ~shared)] - follows @ own[np.ix_(shared, ~shared)]
+    )
+    if estimates.variation is not None and not redrawn.any():
+        rest[among] = excess(own[among], estimates.covariance[among])
+    drawn = errors(rest, estimates.kernel_dof(~shared * 1.0, animal), animal)
+    drawn[:, shared] += error
+    return drawn @ loadings.T

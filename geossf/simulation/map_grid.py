@@ -33,8 +33,8 @@ def _layers_of_the_grid(scenario: Scenario) -> Mapping[str, Layer]:
     """The model's own, if a scenario's cover the same ground, so that both maps share cells."""
     own, extent = scenario.model.landscape, scenario.extent
     if own is not None and extent is not None and own is not scenario.land:
-        layers = {name: own.get(name, layer) for name, layer in scenario.layers.items()}
         with suppress(InputError):  # an old file may be gone, or of another place
+            layers = {name: own.get(name, layer) for name, layer in scenario.layers.items()}
             grid = scenario.grid(scenario.bounds, layers=layers)
             cell = max(*grid.cell_size, *extent.cell_size)
             if np.allclose(grid.bounds, extent.bounds, rtol=0, atol=cell):

@@ -66,8 +66,7 @@ class Scenario:
         self.given = without_features(design, self.land) | self.given
         self.kernel_terms = list(next(iter(model.kernels.values())).natural())
         self.trees = [*held_level(design.trees, design.extents), *map(parse, self.kernel_terms)]
-        from_track = bool(model.homes and model.homes.from_track)
-        self.trees += levelling_trees(design, self.trees, from_track)
+        self.trees += levelling_trees(design, self.trees)
         self.sources = find_sources(design, self.land, self.given)
         self.layers = {s.name: s.layer for s in self.sources.values() if s.layer is not None}
         ahead, guards = next_start_guards(design, self.sources)
@@ -172,7 +171,8 @@ class Scenario:
 
     def slopes(self, coefficients: Floats) -> Floats:
         """What multiplies each of `trees`, from the coefficients of the model and its kernel."""
-        return levelled(self.model.design, coefficients)
+        homes = self.model.homes
+        return levelled(self.model.design, coefficients, bool(homes and homes.from_track))
 
     def fixed(self, animal: int) -> dict[str, Variable]:
         """Each covariate as given, or at the animal's own or the typical value."""

@@ -56,7 +56,7 @@ class CovariateSource(NamedTuple):
     def sample(self, start: Points, ends: Points, every: float) -> Floats:
         """Its values for steps of `every` seconds from one start, or one value if they share it.
 
-        Both carry the time at which the steps start.
+        Both carry the time at which the steps start. `start` may also hold one for each step.
         """
         if self.elapsed and start.t is not None and ends.t is not None:
             later = np.timedelta64(round(self.elapsed * every * SECOND), "us")
@@ -68,7 +68,7 @@ class CovariateSource(NamedTuple):
                 values = self.layer.at(start if self.shared else ends)
                 return np.nan_to_num(values) if self.mask else values
             ends = start if self.shared else ends
-            steps = Segments(start[np.zeros(len(ends), int)], ends)
+            steps = Segments(start[np.arange(len(ends)) % len(start)], ends)
             values = self.layer.along(steps, self.where)
         if self.share_of is None:
             return values

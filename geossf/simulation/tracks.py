@@ -142,7 +142,7 @@ def simulate(
 
     track = np.repeat(np.arange(n_tracks), n_steps + 1)
     seconds = starts[:, 3, None] + interval * np.arange(n_steps + 1)
-    for note in cautions(scenario, animals, sample_of(paths, seconds, SAMPLE)):
+    for note in cautions(scenario, individuals, sample_of(paths, seconds[:, :-1], SAMPLE)):
         log.warning(note)
     names = pd.Index([f"sim{k:0{len(str(n_tracks))}}" for k in range(1, n_tracks + 1)])
     times = as_times(seconds).ravel()

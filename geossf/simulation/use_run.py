@@ -19,7 +19,6 @@ from geossf.core.arguments import (
 from geossf.core.dropped import log
 from geossf.core.durations import SECOND, Duration, microseconds, spelled
 from geossf.core.errors import InputError, listing
-from geossf.landscape.dates import as_time
 from geossf.landscape.grid import Grid
 from geossf.landscape.places import Points
 from geossf.models.results.fit import Fit
@@ -112,26 +111,8 @@ class UseRun:
             whole_number(self.n_tracks, "n_tracks", 1, MOST_TRACKS)
         rng = np.random.default_rng(self.seed)
         if self.duration is None:
-            result = self._long_run(grid, state, rng)
-        else:
-            result = self._within(self.duration, grid, state, rng)
-        animals = animal_indices(self.model, self.animal)
-        notes = cautions(self.scenario, animals, np.vstack(result.counts.sample))
-        for note in notes:
-            log.warning(note)
-        return replace(result, notes=notes, uncertain=self.uncertainty, subject=self._subject)
-
-    @property
-    def _subject(self) -> str:
-        """Whose use it is and, if a date is held, when."""
-        words = []
-        if is_new(self.model, self.animal):
-            words.append("by new animals")
-        elif self.animal is not None:
-            words.append(f"by {listing(np.ravel(self.animal), 3)}")
-        if self.duration is None and self.time is not None and self.scenario.timed:
-            words.append(f"as on {as_time(self.time).astype('datetime64[D]')}")
-        return " ".join(words)
+            return self._long_run(grid, state, rng)
+        return self._within(self.duration, grid, state, rng)
 
     def _within(
         self, n_steps: int, grid: Grid, state: int | None, rng: np.random.Generator
@@ -149,7 +130,10 @@ class UseRun:
         counts = Counts(grid, group, state=state)
         _count(walk, walk.walkers(individuals, starts, rng), 0, n_steps, counts, 0, self.progress)
         within = spelled(n_steps * self.interval * SECOND)
-        return SpaceUse(counts, n_steps, within, None, walk.error, scenario)
+        result = SpaceUse(counts, n_steps, within, None, walk.error, scenario)
+        days = np.unique(as_times(starts[:, 3]).astype("datetime64[D]"))
+        when = f"starting {days[0]}" + f" to {days[-1]}" * (len(days) > 1)
+        return self._described(result, individuals, when)
 
     def _long_run(self, grid: Grid, state: int | None, rng: np.random.Generator) -> SpaceUse:
         if self.start is not None:
@@ -184,7 +168,22 @@ class UseRun:
         group = of_kind[kind] if drawn else copy % -(-GROUPS // strata) * strata + kind % strata
         blank = partial(Counts, grid, group, strata, state)
         walkers = walk.walkers(individuals, starts, rng)
-        return _until_converged(walk, walkers, blank, kinds, n_steps, self.progress)
+        result = _until_converged(walk, walkers, blank, kinds, n_steps, self.progress)
+        day = as_times(seconds).astype("datetime64[D]")
+        when = "over the year" if self.time is None else f"as on {day}"
+        return self._described(result, individuals, when)
+
+    def _described(self, result: SpaceUse, individuals: Individuals, when: str) -> SpaceUse:
+        """The result with its cautions, and words for whose use it is and, if it matters, when."""
+        notes = cautions(self.scenario, individuals, np.vstack(result.counts.sample))
+        for note in notes:
+            log.warning(note)
+        words = [when] if self.scenario.timed else []
+        if is_new(self.model, self.animal):
+            words.insert(0, "by new animals")
+        elif self.animal is not None:
+            words.insert(0, f"by {listing(np.ravel(self.animal), 3)}")
+        return replace(result, notes=notes, uncertain=self.uncertainty, subject=" ".join(words))
 
     def _individuals(self, animal: Ints, group: Ints, rng: np.random.Generator) -> Individuals:
         new = is_new(self.model, self.animal)
@@ -238,7 +237,7 @@ def _count(
         seconds: Floats = began[:, None] + walk.every * (taken + np.arange(stretch.shape[1] - 1))
         seconds = np.full_like(seconds, walk.date) if walk.held else seconds
         times = as_times(seconds.ravel())
-        counts.sample.append(sample_of(stretch[:, 1:], seconds, SAMPLE * len(seconds.T) / n_steps))
+        counts.sample.append(sample_of(stretch, seconds, SAMPLE * len(seconds.T) / n_steps))
         habitat = habitat_at(scenario.layers, Points(x, y, scenario.crs, times))
         if scenario.states > 1 and counts.state is None:
             habitat |= {f"state_[{k + 1}]": stretch[:, 1:, 4] == k for k in range(scenario.states)}

@@ -51,6 +51,10 @@ def test_a_saved_model_refuses_a_replaced_raster_unless_it_is_a_scenario(folder,
             use()
     scenario = fit.landscape.replace(forest=folder / "forest.tif")
     assert len(gs.simulate(fit, landscape=scenario, n_steps=5, n_tracks=1, start=START)) == 6
+    rescale(folder / "forest.tif", 0.005)
+    scenario = fit.landscape.replace(forest=folder / "forest.tif")
+    use = gs.space_use(fit, landscape=scenario, within="8h", n_tracks=16, start=START)
+    assert use.backdrop(True).title == "Scenario: forest changed"
 
 
 def test_the_values_count_and_not_the_file(tmp_path):

@@ -142,10 +142,11 @@ def test_an_animal_that_rests_and_travels_gets_a_wider_kernel():
 
 
 def test_draws_of_coefficients_agree_with_the_table(six):
-    from geossf.simulation.individuals import _estimation_error
+    from geossf.simulation.draws import OfEachTrack
 
     fit = gs.fit_issa("food + forest", *six)
-    errors = _estimation_error(fit.estimates, np.arange(2), 100_000, np.random.default_rng(0))
+    draw = OfEachTrack(100_000, np.random.default_rng(0))
+    errors = draw(fit.estimates.covariance[:2, :2], fit.estimates.dof[:2])
     np.testing.assert_allclose(np.quantile(abs(errors), 0.95, 0), width(fit.table())[:2] / 2, 0.03)
 
 

@@ -11,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geossf as gs
+from geossf.simulation.individuals import draw_individuals
+from geossf.simulation.scenario import Scenario
 from tests import truth
 from tests.simulation import worlds
 
@@ -192,6 +194,21 @@ def test_repulsion_is_judged_in_each_season_whichever_is_named_first(study, orde
         assert low < float((step * step["x"]).sum()) - start.x[0] < high
 
 
+def test_a_curve_that_turns_only_beyond_the_data_still_keeps_an_animal_home(study):
+    steps, land, _ = study
+    own = steps[steps["id_"] == "A1"]
+    fit = gs.fit_issa(f"home_ + {HOME}", own, land, cov="model")
+    farthest = fit.design.extents["home_"].high
+    spreads = []
+    for square in 0, 4e-3 / (18 * farthest):  # which turns up at nine times the farthest distance
+        fit.estimates.by_animal[0, :2] = -4e-3, square
+        track = gs.simulate(
+            fit, n_steps=3000, start=fit.centres.translate(0, 1.05 * farthest), seed=1
+        )
+        spreads.append(track.distance(fit.centres.geometry[0]).mean())
+    assert spreads[1] == pytest.approx(spreads[0], rel=0.15)
+
+
 def test_a_migrant_s_fit_says_that_home_repels_it():
     """It is seen only while it leaves the middle of its range, once to each side."""
     rng = np.random.default_rng(1)
@@ -217,6 +234,10 @@ def test_with_states_each_animal_keeps_a_range_of_its_own_size():
     expected = [each.centres[column][0] for each in alone]
     assert expected[1] < 3 * expected[0] < 0
     assert list(both.centres[column]) == pytest.approx(expected, rel=0.15)
+    animal = np.repeat([0, 1], 2000)
+    drawn = draw_individuals(Scenario(both), animal, rng, uncertain=True).coefficients[:, 1, 1]
+    errors = [each.table().query(f"term == '{HOME}'")["se_model"].iloc[1] for each in alone]
+    assert list(drawn.reshape(2, -1).std(axis=1)) == pytest.approx(errors, rel=0.2)
     tracks = gs.simulate(both, n_steps=3000, seed=1)
     spread = tracks.get_coordinates().groupby(tracks["animal_"]).std().mean(axis=1)
     assert spread["A0"] > 1.4 * spread["A1"]

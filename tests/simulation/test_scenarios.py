@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import xarray as xr
+from scipy import stats
 
 import geossf as gs
+from geossf.simulation.individuals import draw_individuals
+from geossf.simulation.scenario import Scenario
 from tests import truth
 from tests.simulation import worlds as w
 
@@ -54,6 +58,42 @@ def test_use_beyond_the_data_is_counted(fit, land, caplog):
     caplog.clear()
     gs.simulate(fit, landscape=slipped, n_steps=10)
     assert "100% of simulated use" in caplog.text
+
+
+@pytest.mark.parametrize("term", ["food_along", "food_max", "focal(food, 90)"])
+def test_every_way_of_reading_a_layer_is_watched(fit, land, term):
+    model = gs.fit_issa(term, fit.source.choices.sampling.steps, land, cov="model")
+    food = w.FOOD + 20
+    food[:30, :30] = np.nan
+    said = notes(model, landscape=land.replace(food=truth.grid(food)))
+    assert "100% of simulated use" in said and "food has no value" in said
+
+
+def test_new_nodata_is_sought_at_every_date_of_the_run():
+    def snow(last):
+        dates = pd.Index(pd.date_range("2020-01-01", periods=3), name="time")
+        return gs.layers.series(xr.concat(map(truth.grid, [w.FOOD, w.FOOD, last]), dates))
+
+    model = gs.make_model({"snow": 0.1}, {"snow": snow(w.FOOD)}, **w.KERNEL)
+    scenario = {"snow": snow(np.where(np.arange(w.SIZE) < 10, np.nan, w.FOOD))}
+    assert notes(model, landscape=scenario, time="2020-01-01") == ""
+    assert "snow has no value" in notes(model, landscape=scenario, time="2020-01-02")
+
+
+@pytest.mark.parametrize("kind", ["pooled", "mixed", "two-stage"])
+def test_the_groups_spread_gives_each_slope_its_own_interval(kind):
+    """Errors that each animal drew for itself would cancel within a group."""
+    steps, land = truth.study(1, animals=6, steps=300)
+    formula = "food + forest" + " + (0 + food | id_)" * (kind == "mixed")
+    fit = gs.fit_issa(formula, steps, land)
+    fit = fit.by_animal() if kind == "two-stage" else fit
+    animal, group = np.tile(np.arange(6), 16), np.arange(16).repeat(6)
+    drawn = draw_individuals(Scenario(fit), animal, uncertain=True, group=group).coefficients
+    means = drawn[:, 0, :2].reshape(16, 6, 2).mean(axis=1)
+    reach = stats.t.ppf(0.975, 15) * means.std(axis=0, ddof=1)
+    table = fit.table()[:2]
+    ratio = reach / (table["upper"] - table["estimate"])
+    assert ratio.between(*((0.999, 1.001) if kind == "pooled" else (0.85, 1.5))).all()
 
 
 def test_a_change_that_the_model_cannot_see_is_named(fit, land):

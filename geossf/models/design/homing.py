@@ -32,14 +32,28 @@ def cases(design: Design) -> list[dict[str, str]]:
     return [dict(zip(levels, labels, strict=True)) for labels in product(*levels.values())]
 
 
-def repels(design: Design, b: Floats) -> Bools:
-    """For rows of coefficients, whether a far place beats a nearer one in each of `cases`."""
+def slopes(design: Design, b: Floats, near: float, far: float) -> Floats:
+    """For rows of coefficients, the rise for each metre between two distances, in each of `cases`.
+
+    The distances are in multiples of the greatest that was available.
+    """
     columns, rises = columns_with_home(design), []
-    far = {HOME: Variable(np.array([10.0, 20.0]) * design.extents[HOME].high)}
+    metres = np.array([near, far]) * design.extents[HOME].high
     for case in cases(design):
         classes = {name: design.covariates[name].encode(name, x) for name, x in case.items()}
-        rises.append(np.diff(design.matrix(far | classes, guarded=False)[columns])[:, 0])
-    return b[..., columns] @ np.transpose(rises) > 0
+        values = design.matrix({HOME: Variable(metres)} | classes, guarded=False)[columns]
+        rises.append(np.diff(values)[:, 0] / np.diff(metres))
+    return b[..., columns] @ np.transpose(rises)
+
+
+def turns_away(design: Design, b: Floats) -> Bools:
+    """Whether the curve rises far beyond the data, as it may even if it falls within them."""
+    return slopes(design, b, 10, 20) > 0
+
+
+def repels(design: Design, b: Floats) -> Bools:
+    """Whether it does, and the farthest place that was available beats the centre too."""
+    return turns_away(design, b) & (slopes(design, b, 0.001, 1) > 0)
 
 
 def repelled_note(design: Design, names: list[str], b: Floats, animals: list[int]) -> str | None:

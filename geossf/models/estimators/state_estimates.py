@@ -27,7 +27,7 @@ class StateEstimates(Estimates):
 
     In `params`, a state's movement coefficients are its kernel's natural parameters. `by_animal`
     has them less those of the tentative kernel, as with one state, and is never NaN. Its rows
-    differ only in `home_`.
+    differ only in `home_`, and `by_animal_covariance` is of those columns alone, or else empty.
     """
 
     transitions: str

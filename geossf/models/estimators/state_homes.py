@@ -18,15 +18,15 @@ from geossf.models.solvers.newton import maximise
 from geossf.numerics.compiled import Floats
 
 
-def own_attraction(problem: Problem, beta: Floats, probability: Floats) -> Floats:
-    """For each animal, what it adds to `beta`, which has a row for each state.
+def own_attraction(problem: Problem, beta: Floats, probability: Floats) -> tuple[Floats, Floats]:
+    """For each animal, what it adds to `beta`, and the covariance of that among the home's columns.
 
-    `probability` has a row for each used step, and a column for each state.
+    `beta` has a row for each state, and `probability` a column, with a row for each used step.
     """
     home, matrices = problem.design.home_columns, problem.matrices
     added = np.zeros((len(problem.animals), len(home)))
     if len(added) == 1 or not home.any():
-        return added
+        return added, np.empty(0)
     sizes = matrices.shards.ask(lambda matrix: len(matrix.rows))
     by_shard = np.split(probability, np.cumsum(sizes)[:-1])
 
@@ -40,8 +40,9 @@ def own_attraction(problem: Problem, beta: Floats, probability: Floats) -> Float
 
     alone = replace(Sharing.nothing(len(added), home.sum()), free=problem.used >= FEWEST_STEPS)
     found = maximise(likelihood, alone)
-    added[:, home] = np.where(found.runaway.any(axis=1, keepdims=True), 0, found.coefficients)
-    return added
+    lost = np.array(found.runaway.any(axis=1))[:, None]
+    added[:, home] = np.where(lost, 0, found.coefficients)
+    return added, np.where(lost[..., None], 0, found.profile.own_covariance)
 
 
 def _over_states(matrix: Matrix, coefficients: Floats, probability: Floats) -> Sums:

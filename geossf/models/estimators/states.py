@@ -60,14 +60,14 @@ class States(Estimator):
         moving = [bool({*names_in(tree)} & {*MOVEMENT}) for tree in design.trees]
         theta[layout.index.beta[within_cell & ~np.array(moving)]] = 0
         adjustments = np.tile(theta, (len(problem.animals), 1))
-        own = own_attraction(problem, theta[layout.index.beta], moves.probability)
+        own, own_covariance = own_attraction(problem, theta[layout.index.beta], moves.probability)
         adjustments[:, layout.index.beta] += (own - tentative_beta(problem))[:, None]
         estimates = StateEstimates(
             route=self.route,
             params=np.where(blank, np.nan, theta),
             own=np.zeros(len(theta), bool),
             by_animal=adjustments,
-            by_animal_covariance=np.empty(0),
+            by_animal_covariance=own_covariance,
             loglik=float(best.loglik - _tentative_loglik(problem, chains)),
             parameters=int(best.free.sum()),
             transitions=formula.transitions.text if formula.transitions else "~ 1",

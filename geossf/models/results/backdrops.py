@@ -23,9 +23,9 @@ def backdrop(fit: Model, land: Landscape | None, mapped: Any, state: int | None 
     title = [f"Scenario: {', '.join(changed)} changed"] * bool(changed)
     title += [f"State {state}"] * bool(state)
     words = " ".join(mapped.attrs.get(each, "") for each in ("held", "beyond")).strip()
-    before, after = ({name: each[name] for name in changed} for each in (own, layers))
     marked = {}
     with suppress(InputError):  # the old file may be gone, and that is why it is replaced
+        before, after = ({name: each[name] for name in changed} for each in (own, layers))
         marked = dict(_differences(before, after, crs))
     return Backdrop(features_of(layers, crs), ". ".join(title), words, marked=marked)
 

@@ -62,7 +62,14 @@ def table_of_effects(fit: Model, like: Model) -> pd.DataFrame:
         reach, variance = half_width(se, dof), rise.T @ fit.estimates.tested.model_covariance @ rise
         ends = estimate - reach, estimate + reach
         rows.append(
-            [f"{smooth.name}, its rise", estimate, se, *ends, np.nan, variance.item() ** 0.5]
+            [
+                f"{smooth.name}, lowest to highest",
+                estimate,
+                se,
+                *ends,
+                np.nan,
+                variance.item() ** 0.5,
+            ]
         )
     smooths = pd.DataFrame(rows, columns=table.columns)
     return pd.concat([table[~fit.design.smooth_columns], smooths], ignore_index=True)

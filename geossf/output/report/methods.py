@@ -8,8 +8,10 @@ from typing import Any
 import geossf
 from geossf.core.blocks import Block, Notes, Statement
 from geossf.core.durations import SECOND, rounded, spelled
+from geossf.models.formula.expressions import names_in
 from geossf.models.results import wording
 from geossf.output.results import Results
+from geossf.simulation.counts import GROUPS
 
 _MODELS = {
     "issa": Statement(
@@ -133,11 +135,19 @@ def _extensions(results: Results) -> Iterator[Statement]:
             f"Movement and selection switched among {fit.n_states} hidden Markov states",
             ("Nicosia et al. 2017", "Klappstein et al. 2023"),
         )
+        if terms := ", ".join(
+            dict.fromkeys(c.term for c in fit.design.transitions if names_in(c.tree))
+        ):
+            yield Statement(f"The chances of switching depended on {terms}")
     if shortest := max((kernel.min_length or 0 for kernel in fit.kernels.values()), default=0):
         yield Statement(f"Only steps and controls of at least {shortest:g} m were compared")
     if fit.homes is not None:
         centre = "the mean of its locations" if fit.homes.from_track else "a centre that we stated"
+        if fit.homes.move:
+            centre += f" in each {' and '.join(fit.homes.seasons) or 'period'}"
         yield Statement(f"An animal's distance from home (home_) was measured from {centre}")
+        if fit.n_states > 1 and len(fit.study.animals) > 1 and fit.design.home_columns.any():
+            yield Statement("Each animal's own attraction to it was then fitted, given the states")
     if fit.estimates.smooths:
         yield Statement("Terms in s() were penalised cubic splines", ("Klappstein et al. 2024",))
     if terms := ", ".join(scale.term for scale in fit.estimates.scales):
@@ -167,7 +177,11 @@ def _simulation(results: Results) -> Iterator[Statement]:
         return
     period = f"within {use.within}" if use.within else "in the long run"
     tracks = f"{len(use.counts.group):,} simulated tracks of {use.n_steps:,} steps"
-    yield Statement(f"We mapped the use of space {period} from {tracks}")
+    state = "" if use.counts.state is None else f"in state {use.counts.state + 1}"
+    what = " ".join(filter(None, [use.subject, period, state]))
+    yield Statement(f"We mapped the use of space {what}, from {tracks}")
+    if use.uncertain:
+        yield Statement(f"Each of {GROUPS} groups of tracks had its own draw of the coefficients")
     options = results.fit.provenance.get("options", {})
     if changed := ", ".join(options.get("simulation", {}).get("scenario", ())):
         yield Statement(f"We did so with and without a scenario that changed {changed}")

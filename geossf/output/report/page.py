@@ -102,7 +102,8 @@ def _findings(results: Results, tables: dict[str, pd.DataFrame]) -> Iterator[Any
     others = "at their mean or reference class" if fit.estimator.absolute else "alike"
     yield (
         f"Each compares options that are equally available, with the other covariates {others}. "
-        "A continuous covariate goes between quartiles of its used values. Intervals are "
+        "A continuous covariate goes between quartiles of its used values, or across the range of "
+        "its decay. Intervals are "
         f"{wording.interval_method(fit).text}."
     )
     yield Notes([without_home(note) for note in (*summary.notes(fit), *results.notes)])
