@@ -217,7 +217,7 @@ class Simulation(Section):
     home: PointsOrPoint = option("Other centres for home_ than the model's own.")
     values: Values = option("Covariates to hold fixed, such as snow_start=10.")
     every: Duration = option("A step's duration, if the model's table had no times.")
-    uncertainty: bool = option("Let each track draw its own coefficients.", False)
+    uncertainty: bool = option("Draw the coefficients from their errors.", False)
     seed: Seed = option("The random seed.", 0)
     utilization: bool = option("Map long-run use of space.", False)
     within: Duration = option("Map use within this time, such as 30d.")

@@ -40,13 +40,12 @@ def sample_of(paths: Floats, seconds: Floats, size: float) -> Floats:
 
 def _homeless(scenario: Scenario, individuals: Individuals) -> str | None:
     """Which animals `home_` repels or else, if their coefficients were drawn, how many tracks."""
-    model = scenario.model
-    if note := repelled(model, individuals.animal):
-        return note
-    if not (model.homes and model.homes.from_track and columns_with_home(model.design)):
+    model, given = scenario.model, scenario.given
+    if not (scenario.home_from_track and columns_with_home(model.design)):
         return None
-    # Of the classes, only one need be an animal's own.
-    if share := repels(model.design, individuals.coefficients[:, -1]).all(axis=-1).mean():
+    if note := repelled(model, individuals.animal, given):
+        return note
+    if share := repels(model.design, individuals.coefficients[:, -1], given).all(axis=-1).mean():
         return (
             f"In {number(100 * share, 2)}% of the tracks, the coefficients that were drawn give "
             "no attraction to home, so those tracks roam."

@@ -50,8 +50,8 @@ class Counts:
         counted = (stretch[:, 1:, 4] == self.state) | (self.state is None)
         # A scenario's raster may reach a little past the map, which is on the model's own cells.
         low, high = np.reshape(self.grid.bounds, (2, 2))
-        paths = stretch[:, :, :2].clip(low + 1e-6, high - 1e-6)
-        tally(self.grid.frame, paths, counted, self.group, self.ends, self.crossed)
+        counted &= ((stretch[:, 1:, :2] >= low) & (stretch[:, 1:, :2] <= high)).all(axis=2)
+        tally(self.grid.frame, stretch, counted, self.group, self.ends, self.crossed)
         for name, values in measures.items():
             values = values.reshape(len(stretch), -1)
             # Sums of squares about zero would lose a small range far from it to rounding.

@@ -176,7 +176,9 @@ def _errors(model: Fit, animal: int, redrawn: Bools, together: bool, errors: Err
     would otherwise cancel among them. Each adds what its own slopes have beyond those.
     """
     estimates, habitat = model.estimates, ~model.design.kernel_columns
-    shared = habitat if together or estimates.variation is None else redrawn
+    shared = habitat if estimates.variation is None else redrawn
+    if together:
+        shared = habitat | ~estimates.own
     own, among = estimates.by_animal_covariance[animal], np.ix_(shared, shared)
     require_errors(own[np.ix_(~shared, ~shared)])
     error = errors(estimates.covariance[among], estimates.dof[shared])

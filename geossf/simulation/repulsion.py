@@ -36,13 +36,14 @@ def levelling_trees(design: Design, trees: list[Tree]) -> list[Tree]:
     return [product([tree, *factors]) for factors in in_case for tree in own]
 
 
-def levelled(design: Design, b: Floats, from_track: bool) -> Floats:
+def levelled(design: Design, b: Floats, from_track: bool, given: homing.Given) -> Floats:
     """Rows of coefficients, followed by those of `levelling_trees`, which are mostly zero."""
     if not (columns := homing.columns_with_home(design)):
         return b
-    held = homing.turns_away(design, b)[..., None]
-    left_out = homing.repels(design, b)[..., None] & from_track
-    onward = homing.slopes(design, b, 0.9, 1).clip(max=0)[..., None] * (held & ~left_out)
+    held = homing.turns_away(design, b, given)[..., None]
+    left_out = homing.repels(design, b, given)[..., None] & from_track
+    at_the_edge = homing.slopes(design, b, 0.9, 1, given).mean(axis=-1, keepdims=True)
+    onward = at_the_edge.clip(max=0) * (held & ~left_out)
     own = b[..., None, columns]
     more = np.concatenate([held * own, left_out * own, onward], axis=-1)
     return np.concatenate([b, more.reshape(*b.shape[:-1], -1)], axis=-1)

@@ -94,7 +94,7 @@ class Scenario:
         self.bounds: Floats | None = None
         if domain is not None:
             self._confine(domain)
-        if self.homes is not None and home is not None:
+        if self.homes is not None and isinstance(home, tuple | list | np.ndarray):
             self.require_near(self.homes.centres[["x", "y"]].to_numpy(float), "home")
 
     def _confine(self, area: Any) -> None:
@@ -171,8 +171,12 @@ class Scenario:
 
     def slopes(self, coefficients: Floats) -> Floats:
         """What multiplies each of `trees`, from the coefficients of the model and its kernel."""
-        homes = self.model.homes
-        return levelled(self.model.design, coefficients, bool(homes and homes.from_track))
+        return levelled(self.model.design, coefficients, self.home_from_track, self.given)
+
+    @property
+    def home_from_track(self) -> bool:
+        """Whether `home_` moves with a track, and was fitted about the middle of its fixes."""
+        return bool(self.homes and self.model.homes and self.model.homes.from_track)
 
     def fixed(self, animal: int) -> dict[str, Variable]:
         """Each covariate as given, or at the animal's own or the typical value."""
@@ -203,7 +207,7 @@ class Scenario:
         return {key: pd.concat(each) for key, each in shapes.items()}
 
     def require_near(self, xy: Floats, what: str) -> None:
-        """Refuse places that are all as far from the landscape as a mistake of CRS puts them."""
+        """Refuse bare coordinates that are as far from the landscape as degrees would put them."""
         gaps = []
         if self.extent:
             low, high = np.reshape(self.extent.bounds, (2, 2))

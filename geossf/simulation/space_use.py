@@ -53,7 +53,7 @@ def space_use(
         A duration such as "30d", for use over that time from `start`. Without it, use is that of
         the long run, which has no start: tracks begin all over the map, and run until they agree.
     time
-        When tracks start. In the long run, dated layers are held at this date.
+        When tracks start. In the long run, dated layers and `doy_` are held at this date.
     domain
         Polygons that animals do not leave. By default the edge is that of the rasters.
     state
@@ -66,7 +66,10 @@ def space_use(
         long run their steps, of which the first half are not counted.
     model, start, animal, home, landscape, exclude, values, every
         As in `simulate`. Several animals count equally.
-    uncertainty, seed, client, progress
+    uncertainty
+        Whether each group of tracks draws its own coefficients. The tables' errors then include
+        those of the fit.
+    seed, client, progress
         As in `simulate`.
 
     Returns

@@ -87,7 +87,7 @@ def make_starts(
     else:
         starts[:, :2] = random_starts(scenario, animal, starts[0, 3], rng)
     require_habitable(scenario, starts)
-    if start is not None:  # features have no edge to be beyond
+    if start is not None and not hasattr(start, "crs"):  # features have no edge to be beyond
         scenario.require_near(starts[:, :2], "start")
     return starts
 

@@ -36,7 +36,10 @@ _ENOUGH_FIXES = 50  # in such a cell; the noise that is left spans many cells, s
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SpaceUse(Printable):
-    """What `space_use` gives. Every `se` is Monte Carlo error, which more steps reduce."""
+    """What `space_use` gives. A map's `se` is Monte Carlo error, which more steps reduce.
+
+    So is a table's, unless the run had `uncertainty=True`: it then holds the coefficients' too.
+    """
 
     counts: Counts
     n_steps: int
@@ -60,6 +63,8 @@ class SpaceUse(Printable):
             text += (
                 f" R-hat {self.r_hat:.3f}: {'converged' if self.converged else 'NOT CONVERGED'}."
             )
+        if self.uncertain:
+            text += " The table's errors include those of the coefficients."
         return [text, self.counts.grid.describe(), _printed(self.table()), Notes(self.notes)]
 
     @property
@@ -73,7 +78,7 @@ class SpaceUse(Printable):
 
     @cached_property
     def se(self) -> "DataArray":
-        """The standard error of `use`."""
+        """The Monte Carlo error of `use`."""
         return _map(self.counts.grid, _error(self.counts.scatter(self.counts.ends)), "se")
 
     @cached_property
@@ -145,7 +150,7 @@ class SpaceUse(Printable):
         """
         totals = self._totals(zones)
         columns = {"mean": totals.sum() / self.counts.steps.sum()}
-        columns["se"] = _error(self.counts.scatter(totals.to_numpy()))
+        columns["se"] = _error(self.counts.scatter(totals.to_numpy())) * self._widening
         return pd.DataFrame(columns).rename_axis("measure").reset_index()
 
     def change_from(self, before: "SpaceUse") -> "Change":
@@ -185,6 +190,9 @@ class SpaceUse(Printable):
             raise InputError("The two runs cover different times. Give both the same within=.")
         if self.uncertain != before.uncertain:
             raise InputError("One run has uncertainty=True. Give it to both, or to neither.")
+        ours, theirs = (each.scenario.model.estimates.params for each in (self, before))
+        if self.uncertain and not np.array_equal(ours, theirs, equal_nan=True):
+            raise InputError("With uncertainty=True, both runs must be of one model.")
         if not (self.converged and before.converged):
             raise InputError("A run has not converged, so a change would mean nothing. Run longer.")
         return Change(before, self)
@@ -208,6 +216,11 @@ class SpaceUse(Printable):
         marked = {**found.marked, **self.scenario.edges()}
         found = found._replace(marked=marked)
         return found if coordinates else found.anonymous()
+
+    @property
+    def _widening(self) -> float:
+        """From the error of the groups' mean to their spread, if each is a draw of coefficients."""
+        return np.sqrt(len(self.counts.steps)) if self.uncertain else 1.0
 
     def _title(self, noun: str) -> str:
         words = [noun.capitalize() if self.within else f"Long-run {noun}", self.subject]
@@ -262,7 +275,7 @@ class Change(Printable):
 
     @cached_property
     def se(self) -> "DataArray":
-        """The standard error of `use`."""
+        """The Monte Carlo error of `use`."""
         return self._like(self._error(self.before.counts.ends, self.after.counts.ends), "se")
 
     @cached_property
@@ -279,9 +292,7 @@ class Change(Printable):
         old, new = self.before._totals(zones).align(self.after._totals(zones), "inner", axis=1)
         before = old.sum() / self.before.counts.steps.sum()
         after = new.sum() / self.after.counts.steps.sum()
-        se = self._error(old.to_numpy(), new.to_numpy())
-        if self.after.uncertain:  # each group is one draw of the coefficients, and they all count
-            se *= np.sqrt(len(new))
+        se = self._error(old.to_numpy(), new.to_numpy()) * self.after._widening
         columns = {"before": before, "after": after, "change": after - before, "se": se}
         freedom = min(len(old) - self.before.counts.strata, len(new) - self.after.counts.strata)
         reach = half_width(se, freedom)

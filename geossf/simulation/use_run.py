@@ -23,7 +23,7 @@ from geossf.landscape.grid import Grid
 from geossf.landscape.places import Points
 from geossf.models.results.fit import Fit
 from geossf.models.results.states import state_index
-from geossf.numerics.compiled import Floats, Ints
+from geossf.numerics.compiled import Ints
 from geossf.numerics.walking import Walkers
 from geossf.simulation.cautions import SAMPLE, cautions, sample_of
 from geossf.simulation.classes import check_classes
@@ -234,10 +234,9 @@ def _count(
     scenario, taken, began = walk.scenario, 0, walkers.state[:, 3].copy()
     for stretch in walk.stretches(walkers, done, n_steps):
         x, y, length = stretch[:, 1:, :3].reshape(-1, 3).T
-        seconds: Floats = began[:, None] + walk.every * (taken + np.arange(stretch.shape[1] - 1))
-        seconds = np.full_like(seconds, walk.date) if walk.held else seconds
-        times = as_times(seconds.ravel())
-        counts.sample.append(sample_of(stretch, seconds, SAMPLE * len(seconds.T) / n_steps))
+        clock, dates = walk.times(began, taken + np.arange(stretch.shape[1] - 1))
+        counts.sample.append(sample_of(stretch, clock, SAMPLE * len(clock.T) / n_steps))
+        times = as_times(dates.ravel())
         habitat = habitat_at(scenario.layers, Points(x, y, scenario.crs, times))
         if scenario.states > 1 and counts.state is None:
             habitat |= {f"state_[{k + 1}]": stretch[:, 1:, 4] == k for k in range(scenario.states)}

@@ -19,7 +19,7 @@ from geossf.landscape.places import Points
 from geossf.models.design.design import MOVEMENT
 from geossf.models.design.program import Program
 from geossf.models.estimators.state_estimates import StateEstimates
-from geossf.numerics.compiled import Floats
+from geossf.numerics.compiled import Floats, Ints
 from geossf.numerics.covariates import LandscapeArrays, Lookup, Scratch
 from geossf.numerics.walking import (
     AUDIT_EVERY,
@@ -188,6 +188,15 @@ class Walk:
                 progress(done / n_steps)
         return paths
 
+    def times(self, began: Floats, steps: Ints) -> tuple[Floats, Floats]:
+        """By track and step: what the clock reads, and when dated layers are read."""
+        clock = began[:, None] + self.every * steps
+        if not self.held:
+            return clock, clock
+        if self._one_day:
+            clock = self.date + (clock - self.date) % _DAY
+        return clock, np.full_like(clock, self.date)
+
     def _checked(
         self, walkers: Walkers, effort: int, done: int, size: int
     ) -> tuple[Floats, Floats, int]:
@@ -195,10 +204,7 @@ class Walk:
 
         Also gives the sums of their reports, and the effort that the steps after them should get.
         """
-        clock = walkers.state[:, 3, None] + self.every * np.arange(size)
-        times = np.full_like(clock, self.date) if self.held else clock
-        if self._one_day:
-            clock = self.date + (clock - self.date) % _DAY
+        clock, times = self.times(walkers.state[:, 3], np.arange(size))
         arrays, slices = self.packed.during(times)
         if self.scenario.homes:
             centres = self.scenario.centres(walkers.animal.repeat(size), times.ravel())

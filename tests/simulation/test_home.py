@@ -209,6 +209,19 @@ def test_a_curve_that_turns_only_beyond_the_data_still_keeps_an_animal_home(stud
     assert spreads[1] == pytest.approx(spreads[0], rel=0.15)
 
 
+def test_repulsion_is_judged_at_the_values_that_are_given(study):
+    steps, land, _ = study
+    own = steps[steps["id_"] == "A1"].assign(cold=np.random.default_rng(0).normal(size=1400))
+    fit = gs.fit_issa(f"{HOME} + {HOME}:cold", own, land, cov="model")
+
+    def step(slopes, cold):
+        fit.estimates.by_animal[0, fit.params.index.str.contains("home_")] = slopes
+        return gs.redistribution_kernel(fit, fit.centres.translate(700, 0), values={"cold": cold})
+
+    np.testing.assert_allclose(step([5e-7, -1e-6], 4), step([-3.5e-6, 0], 4), atol=1e-9)
+    np.testing.assert_allclose(step([-5e-7, -1e-6], -4), step([0, 0], -4), atol=1e-9)
+
+
 def test_a_migrant_s_fit_says_that_home_repels_it():
     """It is seen only while it leaves the middle of its range, once to each side."""
     rng = np.random.default_rng(1)
@@ -238,6 +251,9 @@ def test_with_states_each_animal_keeps_a_range_of_its_own_size():
     drawn = draw_individuals(Scenario(both), animal, rng, uncertain=True).coefficients[:, 1, 1]
     errors = [each.table().query(f"term == '{HOME}'")["se_model"].iloc[1] for each in alone]
     assert list(drawn.reshape(2, -1).std(axis=1)) == pytest.approx(errors, rel=0.2)
+    for name, error in zip(["A0", "A1"], errors, strict=True):
+        own = both.log_rss({"home_": 1000}, {"home_": 0}, state=2, animal=name)
+        assert own["se"].item() == pytest.approx(1e6 * error, rel=0.2)
     tracks = gs.simulate(both, n_steps=3000, seed=1)
     spread = tracks.get_coordinates().groupby(tracks["animal_"]).std().mean(axis=1)
     assert spread["A0"] > 1.4 * spread["A1"]

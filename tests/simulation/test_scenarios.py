@@ -96,6 +96,30 @@ def test_the_groups_spread_gives_each_slope_its_own_interval(kind):
     assert ratio.between(*((0.999, 1.001) if kind == "pooled" else (0.85, 1.5))).all()
 
 
+def test_animals_share_the_errors_of_a_term_of_home_that_they_share():
+    steps, land, dens = truth.homing_study(1, [-2e-6] * 6, steps=300)
+    fit = gs.fit_issa("food + s(home_)", steps, land, home=dens)
+    animal, group = np.tile(np.arange(6), 16), np.arange(16).repeat(6)
+    drawn = draw_individuals(Scenario(fit), animal, uncertain=True, group=group).coefficients
+    smooth = drawn[:, 0, np.flatnonzero(fit.design.smooth_columns)].reshape(16, 6, -1)
+    np.testing.assert_allclose(smooth.mean(axis=1).std(axis=0), smooth[:, 0].std(axis=0))
+
+
+def test_a_coarser_raster_piles_no_use_on_the_border():
+    flat = truth.grid(np.zeros((40, 40)))
+    model = gs.make_model({"a": 1}, {"a": flat}, shape=2, scale=150)
+    coarse = {"a": truth.grid(np.zeros((3, 3)), cell=500)}
+    use = gs.space_use(model, landscape=coarse, n_steps=4000, seed=1).use
+    assert use.shape == (40, 40) and float(use.sum()) == pytest.approx(1)
+    assert float(use[:, -1].sum()) == pytest.approx(float(use[:, -2].sum()), rel=0.15)
+
+
+def test_over_the_year_the_days_that_were_never_seen_are_counted(fit, land):
+    model = gs.fit_issa("food + food:doy_", fit.source.choices.sampling.steps, land, cov="model")
+    (note,) = gs.space_use(model, n_steps=200, n_tracks=256, seed=2).notes
+    assert int(note.partition("%")[0]) == pytest.approx(100 - 100 * 25 / 365, abs=3)
+
+
 def test_a_change_that_the_model_cannot_see_is_named(fit, land):
     said = notes(fit, landscape=land.replace(forest=truth.grid(1 - w.FOREST)))
     assert "changes only forest, which the model does not read" in said
@@ -180,3 +204,5 @@ def test_a_start_in_degrees_is_refused_where_the_map_has_no_edge():
     model = gs.make_model({"roads": -0.001}, {"roads": w.frame(ROAD)}, **w.KERNEL)
     with pytest.raises(gs.InputError, match="km from the landscape"):
         gs.simulate(model, start=(14.7, 45.1))
+    far = w.frame(shapely.Point(w.MIDDLE + 300_000))
+    assert len(gs.simulate(model, start=far, n_steps=2)) == 3

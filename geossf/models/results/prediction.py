@@ -26,7 +26,7 @@ from geossf.landscape.masks import Mask
 from geossf.landscape.places import Points, Segments
 from geossf.models.design.covariates import by_suffix, from_clock, from_layers, layer_of
 from geossf.models.design.design import MOVEMENT, Design
-from geossf.models.design.homing import repelled_note
+from geossf.models.design.homing import Given, repelled_note
 from geossf.models.design.positions import is_of_time
 from geossf.models.design.program import Variable
 from geossf.models.estimators.state_estimates import StateEstimates
@@ -163,7 +163,7 @@ def centres_of(fit: Model) -> gpd.GeoDataFrame:
     return centres
 
 
-def repelled(fit: Model, animals: Any = None) -> str | None:
+def repelled(fit: Model, animals: Any = None, given: Given | None = None) -> str | None:
     """A note on those of some animals that the middle of their own fixes repels as they travel."""
     if not (fit.kernels and fit.homes and fit.homes.from_track):
         return None
@@ -171,7 +171,7 @@ def repelled(fit: Model, animals: Any = None) -> str | None:
     if isinstance(fit.estimates, StateEstimates):
         slopes = slopes[:, fit.estimates.index.beta[-1]]
     animals = list(range(len(names)) if animals is None else np.unique(animals))
-    return repelled_note(fit.design, names, slopes[animals], animals)
+    return repelled_note(fit.design, names, slopes[animals], animals, given or {})
 
 
 def _centre(

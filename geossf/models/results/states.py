@@ -46,15 +46,22 @@ def in_state(model: Model, state: int | None) -> Model:
     own, animals = whole.index.beta[index], len(model.study.animals)
     block = np.ix_(own, own)
     kernel_dof = whole.dof[own][model.design.kernel_columns].min(initial=np.inf)
+    covariances, home = np.tile(whole.covariance[block], (animals, 1, 1)), whole.own[own]
+    if whole.by_animal_covariance.size:  # each animal's attraction to home has its own errors
+        home = model.design.home_columns
+        unknown = np.isnan(covariances)
+        covariances[:, home], covariances[:, :, home] = 0, 0
+        covariances[np.ix_(np.ones(animals, bool), home, home)] = whole.by_animal_covariance
+        covariances[unknown] = np.nan
     estimates = Estimates(
         route="pooled",
         params=whole.params[own],
         covariance=whole.covariance[block],
         model_covariance=whole.model_covariance[block],
         dof=whole.dof[own],
-        own=whole.own[own],
+        own=home,
         by_animal=np.where(np.isnan(whole.params[own]), np.nan, whole.by_animal[:, own]),
-        by_animal_covariance=np.tile(whole.covariance[block], (animals, 1, 1)),
+        by_animal_covariance=covariances,
         by_animal_dof=np.full(animals, kernel_dof),
         loglik=whole.loglik,
         parameters=whole.parameters,
