@@ -17,7 +17,7 @@ from pyproj import CRS, Transformer
 
 import geossf as gs
 from geossf.landscape.places import Points, Segments
-from geossf.landscape.raster import tiles
+from geossf.landscape.raster import bands, tiles
 from geossf.landscape.raster.bands import Band
 from geossf.landscape.reprojection import metres_per_unit, reproject
 from tests.landscape.making import NORTH, UTM, WEST, along, array, at, cells, centres, write
@@ -207,6 +207,17 @@ def test_a_missing_crs_is_asked_for(tmp_path):
         with pytest.raises(gs.InputError, match=r"Layer 'height'.*no CRS.*crs="):
             gs.Landscape({"height": source})
         assert at(gs.layers.raster(source, crs=UTM), cells(1.5, 0.5)) == 1.25
+
+
+@pytest.mark.parametrize("tiled", [False, True])
+def test_a_tiff_that_is_cut_short_is_refused_where_it_cannot_be_mapped(
+    tmp_path, big, monkeypatch, tiled
+):
+    monkeypatch.setitem(bands._GDAL_SETTINGS, "GTIFF_VIRTUAL_MEM_IO", False)
+    path = write(tmp_path / "height.tif", big, tiled=tiled)
+    path.write_bytes(path.read_bytes()[:6_000_000])
+    with pytest.raises(gs.InputError, match="cut short"):
+        gs.Landscape(tmp_path).at(["height"], cells(5, 1200))
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,8 @@ class RasterFile:
                 size = np.prod(self.shape) * dataset.count * np.dtype(self.dtypes[0]).itemsize
                 if not dataset.tags(ns="ENVI").get("file_compression"):
                     require_bytes(path, size)
+            if self.driver == "GTiff" and not dataset.compression:  # and so does its direct reading
+                require_bytes(path, _end_of_last_block(dataset))
 
     @cached_property
     def stack(self) -> Stack:
@@ -177,6 +179,13 @@ class RasterFile:
 def _version(path: Path) -> tuple[int, int]:
     status = existing(path).stat()
     return (status.st_size, status.st_mtime_ns) if path.is_file() else (0, 0)
+
+
+def _end_of_last_block(dataset: Any) -> int:
+    """In bytes from the start of a TIFF. A sparse file may have no such block, which gives 0."""
+    row, column = (np.subtract(dataset.shape, 1) // dataset.block_shapes[-1]).tolist()
+    tags = (f"BLOCK_{what}_{column}_{row}" for what in ("OFFSET", "SIZE"))
+    return sum(int(dataset.get_tag_item(tag, "TIFF", bidx=dataset.count) or 0) for tag in tags)
 
 
 def _alpha_band(dataset: Any) -> int:
