@@ -1,9 +1,12 @@
 """The flags that follow from the declared options, and the few that commands share besides."""
 
+import os
+import re
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from glob import glob
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -121,6 +124,22 @@ def _pairs(flag: str, form: str, arguments: list[str]) -> dict[str, str]:
             raise InputError(f"--{flag} {name} should be {form}, with each name once.")
         pairs[name.strip()] = value.strip()
     return pairs
+
+
+def expanded(arguments: list[str]) -> list[str]:
+    """Paths with `~` and wildcards filled in, which Windows' shells leave to the program.
+
+    Typer's own way would also take the ~, * and % of a formula for those of a path.
+
+    >>> expanded(["~ forest", "a %in% b", "sample*", "pyproj*.toml"])
+    ['~ forest', 'a %in% b', 'sample*', 'pyproject.toml']
+    """
+    found = []
+    for each in arguments:
+        each = os.path.expanduser(each) if each[:2] in ("~/", "~\\") else each  # noqa: PTH111
+        like_a_path = re.search(r"[/\\]|\.\w+$", each)
+        found += (like_a_path and sorted(glob(each))) or [each]  # noqa: PTH207
+    return found
 
 
 def with_track(tables: Tables, source: list[Path], layer: list[str] | None) -> Tables:

@@ -50,7 +50,7 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     try:
-        app()
+        app(shared.expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     except (InputError, FitError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -26,4 +26,6 @@ uv pip install -q --python-platform x86_64-pc-windows-msvc --python-version 3.11
 python -m pip install -q --no-deps --no-index --no-build-isolation --editable .
 
 python -m geossf run sample_rasters/analysis.toml --out "Z:$home/demo"
-python -m pytest -q -p no:cacheprovider "$@"
+# Dask's clock never settles under Wine, so a test that starts a cluster would not end.
+python -m pytest -q -p no:cacheprovider --ignore tests/test_shards.py --ignore tests/test_notebooks.py \
+    --deselect "tests/test_docs.py::test_examples_run[models.md]" "$@"
