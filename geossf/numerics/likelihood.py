@@ -51,8 +51,10 @@ def accumulate(
                     _add_sparse_products(X, row, size, expected, shift, information[part])
             _add_products(means, np.int64(0), high - low, used, low, -1.0, information[part])
             for term in range(len(X)):
+                total = 0.0  # summed in place, its order would depend on where the arrays lie
                 for s in range(high - low):
-                    score[part, term] -= used[low + s] * means[term, s]
+                    total += used[low + s] * means[term, s]
+                score[part, term] -= total
             low = high
         for j in range(len(X)):
             for k in range(j):
