@@ -114,7 +114,9 @@ def maximise(
             break
         coefficients, sums = climb(likelihood, coefficients, step[sharing.block], sums)
 
-    runaway = (unknown | (variance > _RUNAWAY * first_variance)) & ~collinear
+    # An own column that is zero throughout a block, as another pack's is, has only rounding error.
+    grown = (variance > _RUNAWAY * first_variance) & (~own | (diagonal > 0))
+    runaway = (unknown | grown) & ~collinear
     return Solution(coefficients, sums, best, covariance, collinear, runaway, converged)
 
 
